@@ -24,13 +24,19 @@ def smoke(current: nox.Session) -> None:
 @session
 def tests(current: nox.Session) -> None:
     """The quick tests: loopback only, no downloads."""
-    module(current, "pytest", "--ignore=tests/integration", *current.posargs)
+    module(current, "pytest", "--ignore=tests/integration", "--ignore=tests/real", *current.posargs)
 
 
 @session
 def integration(current: nox.Session) -> None:
     """The tests with real Bazel, compilers, sources and wheels."""
     module(current, "pytest", "-v", "--durations=15", *(current.posargs or ["tests/integration"]))
+
+
+@session
+def real_build(current: nox.Session) -> None:
+    """Build libtensorflow_framework.so, kill the build once, and call the result. Takes hours."""
+    module(current, "pytest", "-s", "tests/real/test_framework.py", *current.posargs)
 
 
 @session

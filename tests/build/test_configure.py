@@ -21,7 +21,7 @@ def plan(tmp_path, cache):
     made = plan_for("demo", f"python={sys.executable}", f"cuda={tmp_path}")
     provide([made.target.tools["tensorflow"]], cache, Sources(offline=True))
     prepare_work_folder(made)
-    ensure_tree(made.layout)
+    ensure_tree(made)
     return made
 
 

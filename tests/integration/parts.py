@@ -114,17 +114,17 @@ def release_bazel(version="2.1.0"):
 
 
 @cache
-def apt(suite="bookworm"):
+def apt(suite="bookworm", sources=False):
     """apt-get with lists of its own, from the Debian mirror that this machine already uses."""
     fields = ["--format", "$(REPO_URI)", "--no-release-info"]
     mirrors = sh(program("apt-get"), "indextargets", *fields).split()
     mirror = next((m for m in mirrors if re.search(r"/debian/?$", m)), None)
     if not mirror:
         missing("these parts come from Debian, and apt has no Debian mirror")
-    folder = PARTS / f"apt-{suite}"
+    folder = PARTS / f"apt-{suite}{'-sources' if sources else ''}"
     (folder / "lists/partial").mkdir(parents=True, exist_ok=True)
-    # Unstable's key may be newer than this system. Its one file is checked against a pin instead.
-    kind = "deb-src [trusted=yes]" if suite == "unstable" else "deb"
+    # A suite's key may be newer than this system. Each source is checked against a pin instead.
+    kind = "deb-src [trusted=yes]" if sources else "deb"
     (folder / "sources.list").write_text(f"{kind} {mirror} {suite} main non-free\n")
     (folder / "status").touch()
     settings = {
@@ -165,7 +165,7 @@ def tensorflow_source():
 
     def make(folder):
         # The status is no guide: a mirror can lack the package's other files, which are not needed.
-        command = [*apt("unstable"), "source", "--download-only", "tensorflow"]
+        command = [*apt("unstable", sources=True), "source", "--download-only", "tensorflow"]
         result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if not (folder / name).exists():
             missing(f"Debian unstable did not supply {name}: {result.stderr}")

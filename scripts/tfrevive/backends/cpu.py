@@ -18,4 +18,5 @@ def flags(layout: Layout) -> list[str]:
     if layout.target.system != "Linux":
         return []
     # Bazel's own toolchain would take the system's gold or lld to a pinned compiler's sysroot.
-    return [f"--{name}=-fuse-ld=bfd" for name in ("linkopt", "host_linkopt")]
+    # Having seen either, it would also pass their --start-lib, which GNU ld does not know.
+    return ["--linkopt=-fuse-ld=bfd", "--host_linkopt=-fuse-ld=bfd", "--nostart_end_lib"]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tfrevive.build.progress import Progress
 from tfrevive.build.truststore import write_truststore
+from tfrevive.catalog.bazel_flags import heap_flag
 from tfrevive.catalog.plan import Plan
 from tfrevive.core.console import say
 from tfrevive.core.environment import network_settings
@@ -18,6 +19,9 @@ from tfrevive.core.secrets import without_credentials
 from tfrevive.diagnose.failure import explained, faults_in
 
 YEAR_SECONDS = 365 * 24 * 3600
+# Seconds before each further try at a download.
+DOWNLOAD_PAUSES = (2, 10)
+_DOWNLOAD_FAULTS = {"download-failed", "no-network", "git-dependency", "checksum-mismatch"}
 # Bazel writes its command line into these.
 _OWN_LOGS = ("java.log*", "command.log", "command*.profile*")
 
@@ -55,19 +59,27 @@ def run_bazel(
 def run_to_the_end(
     plan: Plan, command: Callable[[Plan], Sequence[str]], log: Path, title: str
 ) -> None:
-    """Run Bazel, again with fewer jobs whenever memory runs out. A failure explains itself."""
+    """Run Bazel, and again after what another try can cure. A failure explains itself."""
+    pauses = [] if plan.offline else list(DOWNLOAD_PAUSES)
     while True:
         start = log.stat().st_size if log.exists() else 0
         result = run_bazel(plan, command(plan), log, title)
         if result.ok:
             return
         faults = faults_in(log, start)
-        starved = result.code == -signal.SIGKILL or "out-of-memory" in (f.id for f in faults)
-        if not starved or plan.jobs == 1:
+        names = {fault.id for fault in faults}
+        if "bazel-heap-full" in names and (heap := 2 * plan.heap_mb) <= plan.machine.memory_mb // 2:
+            say(f"    Bazel's heap of {plan.heap_mb} MB was full. Carrying on with {heap} MB.")
+            plan = replace(plan, heap_mb=heap, bazel=[*plan.bazel, heap_flag(heap)])
+        elif (result.code == -signal.SIGKILL or "out-of-memory" in names) and plan.jobs > 1:
+            fewer = plan.jobs // 2
+            say(f"    Memory ran out with --jobs={plan.jobs}. Carrying on with --jobs={fewer}.")
+            plan = replace(plan, jobs=fewer)
+        elif names & _DOWNLOAD_FAULTS and pauses:
+            say(f"    A download failed. Trying again in {pauses[0]} s; the others are kept.")
+            time.sleep(pauses.pop(0))
+        else:
             result.check("Bazel", advice(plan, faults))
-        fewer = plan.jobs // 2
-        say(f"    Memory ran out with --jobs={plan.jobs}. Carrying on with --jobs={fewer}.")
-        plan = replace(plan, jobs=fewer)
 
 
 def advice(plan: Plan, faults: Sequence[Finding]) -> str:

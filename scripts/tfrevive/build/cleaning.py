@@ -1,6 +1,5 @@
 """Sorts the cache into what can be made again and what must stay. Only known names are removed."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,12 +9,12 @@ from pathlib import Path
 from tfrevive.build.bazelrc import MARK
 from tfrevive.build.tree import edited_files
 from tfrevive.catalog.model import CONFIGURE_RC
-from tfrevive.core.files import beside, locked, remove_tree
+from tfrevive.core.files import beside, disk_usage, locked, remove_tree
 from tfrevive.core.folders import FETCHED, Cache
 
 _OURS = re.compile(r".+-[0-9a-f]{12}(\.partial)?")
 _BAZELS = ("bazel-output", "rehearsal-output", "fetch-output", "bazel-root", "rehearsal")
-_SCRATCH = ("repositories", "packaging", "compiler-check", "src.partial", "tmp")
+_SCRATCH = ("repositories", "packaging", "compiler-check", "rehearsal-python", "src.partial", "tmp")
 _WRITTEN_BY_CONFIGURE = (CONFIGURE_RC, "tools/python_bin_path.sh")
 
 
@@ -64,7 +63,7 @@ def survey(cache: Cache, downloads: bool) -> list[Group]:
     }
     present = {title: [p for p in paths if p.exists()] for title, (paths, _) in groups.items()}
     return [
-        Group(title, paths, sum(map(_size, paths)), groups[title][1])
+        Group(title, paths, sum(map(disk_usage, paths)), groups[title][1])
         for title, paths in present.items()
         if paths
     ]
@@ -100,8 +99,3 @@ def _has_edits(tree: Path) -> bool:
 
 def _has_wheel(folder: Path) -> bool:
     return any(folder.rglob("*.whl"))
-
-
-def _size(path: Path) -> int:
-    inside = (os.path.join(parent, name) for parent, _, names in os.walk(path) for name in names)
-    return sum(os.lstat(file).st_blocks * 512 for file in (str(path), *inside))

@@ -12,20 +12,22 @@ from tfrevive.build.awake import staying_awake
 from tfrevive.build.bazel import new_log, run_to_the_end
 from tfrevive.build.bazelrc import patch_bazelrc
 from tfrevive.build.configure import ensure_configured
+from tfrevive.build.disk_room import require_room
 from tfrevive.build.effect import check_effect
+from tfrevive.build.outputs import folder_name, make_folder
 from tfrevive.build.package import make_library, make_wheel
-from tfrevive.build.record import move_up, publish, read_record
+from tfrevive.build.record import digest_of, move_up, publish, read_record
 from tfrevive.build.replacements import ensure_replacements
 from tfrevive.build.testing import run_tests
 from tfrevive.build.tree import changed_files, ensure_tree, source_state
 from tfrevive.catalog.plan import Plan
 from tfrevive.core.console import say, step
-from tfrevive.core.files import beside, fingerprint, scratch, sha256_of
+from tfrevive.core.files import beside, fingerprint, scratch
 from tfrevive.core.secrets import without_credentials
 from tfrevive.mirror.bazel_downloads import take_bazel_downloads
 from tfrevive.toolchain.setup import Toolchain, toolchain_for
 from tfrevive.toolchain.sources import Sources
-from tfrevive.toolchain.space import MEGABYTE, require_space
+from tfrevive.toolchain.space import MEGABYTE
 
 UNPROVEN = "unproven"
 _PACKAGERS = {"wheel": (make_wheel, ".whl"), "libtensorflow": (make_library, ".tar.gz")}
@@ -68,7 +70,7 @@ def configure(plan: Plan, sources: Sources) -> None:
 def rehearse(plan: Plan, sources: Sources) -> list[str]:
     with prepared(plan, sources) as tree:
         check_effect(plan)
-        return rehearsal.rehearse(plan, tree.state)
+        return [*rehearsal.rehearse(plan, tree.state), *rehearsal.downloaded_python(plan)]
 
 
 def test(plan: Plan, sources: Sources, patterns: Sequence[str]) -> None:
@@ -80,24 +82,24 @@ def test(plan: Plan, sources: Sources, patterns: Sequence[str]) -> None:
 
 
 def build(plan: Plan, sources: Sources, dist: Path, prove: Callable[[Path], None]) -> Path:
-    """Returns the wheel or the library's archive. It is in `unproven` until `prove` returns."""
+    """Returns the wheel, the archive or the folder. It is in `unproven` until `prove` returns."""
     layout, folder = plan.layout, dist / plan.target.name
     # An unwritable folder should be found now, not after the compile.
     folder.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=folder).close()
-    # A build that is being resumed has already taken an unknown part of its space.
-    resumed = (layout.output_base / "execroot").exists()
-    space = 0 if resumed else plan.target.release.build_disk_mb * MEGABYTE
+    # What a resumed build has made already is measured later, under the lock.
+    space = 0 if layout.output_base.exists() else plan.output_mb * MEGABYTE
     with prepared(plan, sources, reserve=space) as tree:
         # The tag goes in the wheel's name, where it must start with a digit.
         tag = "0" + tree.state[:8]
-        pattern = f"*-{tag}-*{_PACKAGERS[plan.artifact][1]}"
+        packaged = plan.artifact in _PACKAGERS
+        pattern = f"*-{tag}-*{_PACKAGERS[plan.artifact][1]}" if packaged else folder_name(plan, tag)
         if result := _finished(folder, pattern):
             say("Nothing has changed since this was built.")
             return result
         if not (result := _finished(folder / UNPROVEN, pattern)):
             if not plan.force:
-                require_space(layout.work, space, "The build")
+                require_room(plan)
             result = _compile(tree, tag, folder / UNPROVEN)
         prove(result)
         return move_up(result)
@@ -112,10 +114,12 @@ def _compile(tree: Prepared, tag: str, folder: Path) -> Path:
         # Everything is downloaded in this pass, so a dead address shows before hours of work.
         with step("Fetching and analysing with Bazel"):
             run_to_the_end(plan, Plan.bazel_analysis, log, "Analysing")
+        rehearsal.ensure_python_rehearsed(plan, tree.state)
         with step("Compiling with Bazel"):
             run_to_the_end(plan, Plan.bazel_build, log, "Compiling")
         with step("Packaging"), scratch(plan.layout.work / "packaging") as staging:
-            result = _PACKAGERS[plan.artifact][0](plan, tag, staging, log)
+            package = _PACKAGERS[plan.artifact][0] if plan.artifact in _PACKAGERS else make_folder
+            result = package(plan, tag, staging, log)
             return publish(
                 result, folder, tree.toolchain, flags=flags, changes=tree.changes, log=log
             )
@@ -124,7 +128,7 @@ def _compile(tree: Prepared, tag: str, folder: Path) -> Path:
 def _finished(folder: Path, pattern: str) -> Path | None:
     for file in folder.glob(pattern):
         record = read_record(file)
-        if record and record.sha256 == sha256_of(file):
+        if record and record.sha256 == digest_of(file):
             # `smoke` takes the wheel whose record is newest, and this is the one just asked for.
             beside(file, ".json").touch()
             return file

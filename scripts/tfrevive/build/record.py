@@ -1,6 +1,8 @@
 """The build record: the JSON file beside a wheel that says exactly how it was made."""
 
+import hashlib
 import json
+import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
@@ -12,7 +14,7 @@ from pathlib import Path
 
 from tfrevive.catalog.model import NAME
 from tfrevive.core.errors import BadInput
-from tfrevive.core.files import beside, sha256_of, write_atomically, write_json
+from tfrevive.core.files import beside, remove_tree, sha256_of, write_atomically, write_json
 from tfrevive.toolchain.setup import Toolchain
 
 FORMAT = 1
@@ -41,12 +43,13 @@ def publish(
 ) -> Path:
     """Put the wheel in `folder`, last, so that one that is there has its record and checksum."""
     folder.mkdir(parents=True, exist_ok=True)
-    final, digest = folder / wheel.name, sha256_of(wheel)
+    final, files = folder / wheel.name, checksums(wheel)
     record = {
         "format": FORMAT,
         "tf_revive": version("tf-revive"),
         "built": datetime.now(timezone.utc).isoformat(timespec="seconds"),
-        "wheel": {"file": wheel.name, "sha256": digest, "size": wheel.stat().st_size},
+        "wheel": {"file": wheel.name, "sha256": _digest(wheel, files), "size": size_of(wheel)},
+        "files": files,
         **toolchain.plan.to_json(),
         "confirmed": toolchain.confirmed,
         "effective_flags": flags,
@@ -55,12 +58,47 @@ def publish(
     }
     partial = beside(final, ".partial")
     try:
+        _discard(partial)
         shutil.move(wheel, partial)
         write_json(beside(final, ".json"), record)
-        write_atomically(beside(final, ".sha256"), f"{digest}  {wheel.name}\n".encode())
+        write_atomically(beside(final, ".sha256"), _listed(files))
         return partial.replace(final)
     finally:
-        partial.unlink(missing_ok=True)
+        _discard(partial)
+
+
+def _discard(partial: Path) -> None:
+    if partial.is_dir():
+        remove_tree(partial)
+    partial.unlink(missing_ok=True)
+
+
+def files_of(result: Path) -> list[Path]:
+    """A result is one file, or a folder of Bazel's outputs."""
+    inside = (path for path in result.rglob("*") if path.is_file() and not path.is_symlink())
+    return sorted(inside) if result.is_dir() else [result]
+
+
+def size_of(result: Path) -> int:
+    return sum(file.stat().st_size for file in files_of(result))
+
+
+def checksums(result: Path) -> dict[str, str]:
+    return {str(file.relative_to(result.parent)): sha256_of(file) for file in files_of(result)}
+
+
+def digest_of(result: Path) -> str:
+    """A file's own sha256. A folder's is that of its list of checksums."""
+    return _digest(result, checksums(result))
+
+
+def _digest(result: Path, files: Mapping[str, str]) -> str:
+    return hashlib.sha256(_listed(files)).hexdigest() if result.is_dir() else files[result.name]
+
+
+def _listed(files: Mapping[str, str]) -> bytes:
+    """As `sha256sum --check` reads them."""
+    return os.fsencode("".join(f"{digest}  {name}\n" for name, digest in files.items()))
 
 
 def move_up(wheel: Path) -> Path:

@@ -1,16 +1,21 @@
 """Proves the toolchain in about a minute, through the tree's own crosstool and the plan's flags."""
 
+import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from tfrevive.build.bazel import run_bazel
+from tfrevive.build.downloaded_python import is_fetched, rehearse_downloaded_python
 from tfrevive.build.rehearsal_workspace import write_workspace
 from tfrevive.catalog.bazel_flags import SHORT_RUN
 from tfrevive.catalog.plan import Plan
 from tfrevive.core.console import say, step
+from tfrevive.core.environment import SYSTEM_PATH
 from tfrevive.core.errors import ReviveError
-from tfrevive.core.runner import run
+from tfrevive.core.runner import Argv, run
 from tfrevive.diagnose.failure import explained, faults_in
 from tfrevive.toolchain.compilers import check_versions, instruction_sets, read_report
+from tfrevive.toolchain.setup import CHECKS
 from tfrevive.verify.fatbin import CUBIN
 from tfrevive.verify.reading import read_contents
 
@@ -20,15 +25,41 @@ _FORCE = "The real build would fail in the same way. If you know better, pass --
 
 def ensure_rehearsed(plan: Plan, state: str) -> None:
     """Rehearse, unless that has been done in this `state` of the tree and flags."""
-    stamp = plan.layout.work / "rehearsed"
-    if stamp.exists() and stamp.read_text() == state:
+    _once(plan, "rehearsed", state, lambda: rehearse(plan, state))
+
+
+def ensure_python_rehearsed(plan: Plan, state: str) -> None:
+    """The same for a wheel's downloaded Python, after the analysis that fetches it."""
+    if plan.target.release.downloads_python and plan.artifact == "wheel":
+        _once(plan, "rehearsed-python", state, lambda: rehearse_downloaded_python(plan, _FORCE))
+
+
+def _once(plan: Plan, name: str, state: str, attempt: Callable[[], object]) -> None:
+    stamp = plan.layout.work / name
+    if stamp.exists() and stamp.read_bytes() == _stamp_for(state):
         return
     try:
-        rehearse(plan, state)
+        attempt()
+        stamp.write_bytes(_stamp_for(state))
     except ReviveError as error:
         if not plan.force:
             raise
         say(f"    warning: going on because of --force, although:\n{error.cause}")
+
+
+def _stamp_for(state: str) -> bytes:
+    return f"{CHECKS} {state}".encode()
+
+
+def downloaded_python(plan: Plan) -> list[str]:
+    """What `rehearse` can say of it, without downloading anything itself."""
+    if not plan.target.release.downloads_python:
+        return []
+    if is_fetched(plan):
+        return [rehearse_downloaded_python(plan, _FORCE)]
+    return [
+        "Not yet tried: the Python that this source downloads. `build` tries it before compiling."
+    ]
 
 
 def rehearse(plan: Plan, state: str) -> list[str]:
@@ -38,6 +69,7 @@ def rehearse(plan: Plan, state: str) -> list[str]:
     for file in (stamp, log):
         file.unlink(missing_ok=True)
     with step("Rehearsing with the tree's own crosstool"):
+        programs = _programs(plan)
         write_workspace(plan, workspace)
         output = [f"--output_base={work / 'rehearsal-output'}", SHORT_RUN]
         argv = plan.bazel_command("build", "--keep_going", "//:all", startup=output)
@@ -45,10 +77,29 @@ def rehearse(plan: Plan, state: str) -> list[str]:
         if not result.ok:
             result.check("The rehearsal", f"{explained(faults_in(log))}\n{_FORCE}")
         library = workspace / "bazel-bin/libprobe.so"
-        seen = [*_compilers(plan, library, log), *_host_tool(plan, workspace)]
-        seen += _architectures(plan, library)
-    stamp.write_text(state)
-    return [*seen, f"Python imports {', '.join(plan.target.release.imports) or 'nothing more'}"]
+        seen = [*_compilers(plan, library, log), *_linked(plan, workspace, log)]
+        seen += [*_architectures(plan, library), *_extension(plan, workspace, log)]
+    stamp.write_bytes(_stamp_for(state))
+    imports = f"Python imports {', '.join(plan.target.release.imports) or 'nothing more'}"
+    return [*seen, imports, *programs]
+
+
+def _programs(plan: Plan) -> list[str]:
+    release, path = plan.target.release, plan.environment["PATH"]
+    if absent := [name for name in release.programs if not shutil.which(name, path=path)]:
+        raise ReviveError(
+            f"The build calls programs that are missing: {', '.join(absent)}.",
+            f"Install them with the system's packages, in one of {SYSTEM_PATH}. {_FORCE}",
+        )
+    counts = f"{len(release.programs)} programs, {len(release.headers)} system headers and"
+    counts += f" {len(release.libraries)} system libraries"
+    return [f"The {counts} that the source takes for granted are there"] if release.programs else []
+
+
+def _extension(plan: Plan, workspace: Path, log: Path) -> list[str]:
+    argv: Argv = [plan.layout.program("python"), "importer.py", "bazel-bin/extension.so"]
+    result = run(argv, env=plan.environment, cwd=workspace, log=log)
+    return result.check("Importing the rehearsal's extension", _FORCE).output.splitlines()[-1:]
 
 
 def _compilers(plan: Plan, library: Path, log: Path) -> list[str]:
@@ -64,12 +115,22 @@ def _compilers(plan: Plan, library: Path, log: Path) -> list[str]:
     return [f"A library made by {made_by}, {'with' if avx else 'without'} AVX, loads in Python"]
 
 
-def _host_tool(plan: Plan, workspace: Path) -> list[str]:
-    # Until Bazel 0.25, the outputs of genrules had a folder of their own.
-    report = next(workspace.glob("bazel-*/tool.txt")).read_text()
-    version = report.partition("host-gcc=")[2].split()[0]
-    check_versions(plan, {"host-gcc": version})
-    return [f"A host tool made by {version} runs"]
+def _linked(plan: Plan, workspace: Path, log: Path) -> list[str]:
+    """One program, linked from several libraries: for the build's own use, and for the target."""
+    ran = run([workspace / "bazel-bin/tool"], env=plan.environment, log=log)
+    reports = {
+        # Until Bazel 0.25, the outputs of genrules had a folder of their own.
+        "host tool": next(workspace.glob("bazel-*/tool.txt")).read_text(),
+        "program": ran.check("Running the rehearsal's program", _FORCE).output,
+    }
+    seen = []
+    for kind, report in reports.items():
+        if "libraries=42" not in report:
+            raise ReviveError(f"The rehearsal's {kind} gave a wrong answer:\n{report}", _FORCE)
+        version = report.partition("host-gcc=")[2].split()[0]
+        check_versions(plan, {"host-gcc": version})
+        seen.append(f"A {kind} made by {version} runs, linked from several libraries")
+    return seen
 
 
 def _architectures(plan: Plan, library: Path) -> list[str]:

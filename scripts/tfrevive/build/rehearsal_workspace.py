@@ -7,6 +7,7 @@ from tfrevive.catalog.plan import Plan
 from tfrevive.core.files import remove_tree
 from tfrevive.core.folders import PACKAGE
 from tfrevive.toolchain.compilers import PROBE
+from tfrevive.toolchain.extension import EXTENSION, copy_headers
 
 # Bazel would download these for its own use.
 _FORWARDERS = PACKAGE / "demo/third_party/offline"
@@ -33,11 +34,38 @@ cc_binary(
     deps = {deps!r},
 )
 
-cc_binary(name = "tool", srcs = ["host.cc"])
+cc_library(name = "low", srcs = ["low.c"], linkopts = {libraries!r}, linkstatic = 1)
+
+cc_library(name = "high", srcs = ["high.cc"], linkstatic = 1, deps = [":low"])
+
+cc_binary(name = "tool", srcs = ["host.cc"], copts = ["-DWITH_LIBRARIES"], deps = [":high"])
 
 genrule(name = "run_tool", outs = ["tool.txt"], cmd = "$(location :tool) > $@", tools = [":tool"])
 
 genrule(name = "imports", outs = ["imports.txt"], cmd = {imports!r})
+
+cc_library(name = "headers", hdrs = glob(["include/**/*.h"]), includes = {includes!r})
+"""
+_EXTENSION = """
+cc_binary(
+    name = "extension.so",
+    srcs = ["extension.cc"],
+    copts = {copts!r},
+    linkopts = {linkopts!r},
+    linkshared = 1,
+    deps = {deps!r},
+)
+"""
+_HIGH = 'extern "C" int Low();\nint High() { return 7 * Low(); }\n'
+_LOW = "int Low(void) { return 6; }\n"
+IMPORTER = """\
+import os, sys
+sys.path.insert(0, os.path.dirname(os.path.abspath(sys.argv[1])))
+import extension
+if extension.total([1, 2, 3.5]) != 6.5:
+    sys.exit("The extension gave a wrong sum.")
+numpy = " and numpy " + sys.modules["numpy"].__version__ if "numpy" in sys.modules else ""
+print("An extension compiles, imports and runs with Python " + sys.version.split()[0] + numpy)
 """
 
 
@@ -48,7 +76,7 @@ def write_workspace(plan: Plan, folder: Path) -> None:
     shared = [layout.tree / name for name in ("third_party", "tensorflow", "tools")]
     for path in [*shared, *layout.tree.glob("*.bazelrc*")]:
         (folder / path.name).symlink_to(path)
-    repositories = {name: layout.folder(name) for name in plan.target.release.rehearsal}
+    repositories = {name: layout.supplied(name) for name in plan.target.release.rehearsal}
     lines = ['workspace(name = "org_tensorflow")']
     for name, source in ({p.name: p for p in _FORWARDERS.iterdir()} | repositories).items():
         (shutil.copytree(source, folder / "local" / name) / "WORKSPACE").touch()
@@ -58,12 +86,25 @@ def write_workspace(plan: Plan, folder: Path) -> None:
         lines.append(f'load("//third_party/{package}:{rule}.bzl", "{rule}")')
         lines.append(f'{rule}(name = "local_config_{backend}")')
     (folder / "WORKSPACE").write_text("\n".join(lines) + "\n")
-    (folder / "BUILD").write_text(_build_file(plan))
+    (folder / "include").mkdir()
+    (folder / "BUILD").write_text(_build_file(plan, copy_headers(plan, folder / "include")))
+    includes = "".join(f"#include <{name}>\n" for name in plan.target.release.headers)
+    for name, text in (("low.c", includes + _LOW), ("high.cc", _HIGH), ("importer.py", IMPORTER)):
+        (folder / name).write_text(text)
+    shutil.copyfile(EXTENSION, folder / EXTENSION.name)
     for name in ("host.cc", "kernel.cu.cc"):
         shutil.copyfile(PROBE, folder / name)
 
 
-def _build_file(plan: Plan) -> str:
+def extension_rule(plan: Plan, headers: list[str], with_numpy: bool) -> str:
+    return _EXTENSION.format(
+        copts=["-DWITH_NUMPY"] if with_numpy else [],
+        linkopts=["-Wl,-undefined,dynamic_lookup"] if plan.target.system == "Darwin" else [],
+        deps=headers,
+    )
+
+
+def _build_file(plan: Plan, headers: list[str]) -> str:
     target, cuda = plan.target, plan.target.backend == "cuda"
     linkopts = []
     if target.backend == "sycl":
@@ -76,6 +117,9 @@ def _build_file(plan: Plan) -> str:
         linkopts=linkopts,
         deps=[":kernel"] if cuda else [],
         imports=f"python -c 'import {modules}; print(sys.prefix)' > $@",
+        libraries=[f"-l{name}" for name in target.release.libraries],
+        includes=[f"include/{name}" for name in headers],
     )
+    rest += extension_rule(plan, [":headers"], with_numpy="numpy" in headers)
     system_libraries = ["-ldl", "-lpthread", "-lrt"] if target.system == "Linux" else []
     return (_KERNEL.format(system_libraries=system_libraries) if cuda else "") + rest

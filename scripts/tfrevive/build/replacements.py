@@ -1,49 +1,72 @@
 """Prepares what a user supplies in place of a dependency whose download is dead."""
 
-import re
+import difflib
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
+from tfrevive.build.declarations import Declaration, declarations
 from tfrevive.build.patches import apply_patch
 from tfrevive.catalog.plan import Plan
-from tfrevive.core.errors import BadInput, suggest
-from tfrevive.core.files import NOT_SOURCE, staged
-
-_DECLARING = ("WORKSPACE", "tensorflow/workspace*.bzl", "third_party/**/workspace.bzl")
-_NAME = re.compile(r"""\bname\s*=\s*["'](\w+)["']""")
+from tfrevive.core.console import say
+from tfrevive.core.errors import BadInput, ReviveError
+from tfrevive.core.files import (
+    NOT_SOURCE,
+    beside,
+    fingerprint,
+    remove_tree,
+    sha256_of,
+    staged,
+    write_atomically,
+)
 
 
 def ensure_replacements(plan: Plan) -> None:
-    """TensorFlow adds a BUILD file and patches to what it downloads. An override gets neither."""
+    """TensorFlow adds files and patches to what it downloads. An override gets neither."""
     layout = plan.layout
+    declared = declarations(layout.tree) if plan.target.replaced else {}
     for name in plan.target.replaced:
-        if layout.repository(name).exists():
+        declaration = declared.get(name) or _undeclared(name, declared, plan.force)
+        sources = [*declaration.patches, *declaration.files.values()]
+        if absent := [str(file) for file in sources if not file.is_file()]:
+            cause = f"The source declares {name} with files that it lacks: {', '.join(absent)}"
+            raise ReviveError(cause, "Restore them, or correct the declaration.")
+        folder = layout.repository(name)
+        recipe = fingerprint(list(declaration.files), [*map(sha256_of, sources)]).encode()
+        stamp = beside(folder, "@made")
+        if folder.exists() and stamp.exists() and stamp.read_bytes() == recipe:
             continue
-        declaration = _declaration(layout.tree, name)
-        with staged(layout.repository(name)) as new:
-            ignore = shutil.ignore_patterns(*NOT_SOURCE)
-            shutil.copytree(layout.folder(name), new, symlinks=True, ignore=ignore)
-            for patch in _files(layout.tree, declaration, "patch_file"):
-                apply_patch(plan, patch, new)
-            for build_file in _files(layout.tree, declaration, "build_file"):
-                for taken in ("BUILD", "BUILD.bazel"):
-                    (new / taken).unlink(missing_ok=True)
-                shutil.copyfile(build_file, new / "BUILD.bazel")
-            (new / "WORKSPACE").touch()
+        stamp.unlink(missing_ok=True)
+        remove_tree(folder)
+        with staged(folder) as new:
+            _fill(plan, layout.supplied(name), declaration, new)
+        write_atomically(stamp, recipe)
 
 
-def _declaration(tree: Path, name: str) -> str:
-    """The text from the repository's name to the next name."""
-    found: dict[str, str] = {}
-    for file in (file for pattern in _DECLARING for file in sorted(tree.glob(pattern))):
-        pieces = _NAME.split(file.read_text("utf-8", "replace"))
-        found = dict(zip(pieces[1::2], pieces[2::2], strict=True)) | found
-    if name not in found:
-        raise BadInput(f"This source has no dependency called '{name}'.", suggest(name, found))
-    return found[name]
+def _undeclared(name: str, declared: Mapping[str, Declaration], force: bool) -> Declaration:
+    """A dependency's own dependencies are declared in files that are not here yet."""
+    near = [other for other in declared if other.startswith((f"{name}_", f"{name}-"))]
+    near += difflib.get_close_matches(name, declared, cutoff=0.85)
+    if near and not force:
+        cure = f"Did you mean '{near[0]}'? If another dependency declares '{name}', pass --force."
+        raise BadInput(f"This source has no dependency called '{name}'.", cure)
+    say(f"    This source does not declare '{name}' itself, so yours is used as it is.")
+    return Declaration((), {})
 
 
-def _files(tree: Path, declaration: str, attribute: str) -> list[Path]:
-    value = re.search(rf"^\s*{attribute}\s*=\s*(\[.*?\]|[^\n]*)", declaration, re.M | re.S)
-    labels = re.findall(r"//([\w/]*):([\w./-]+)", value[1]) if value else []
-    return [tree / package / file for package, file in labels]
+def _fill(plan: Plan, supplied: Path, declaration: Declaration, new: Path) -> None:
+    shutil.copytree(supplied, new, symlinks=True, ignore=shutil.ignore_patterns(*NOT_SOURCE))
+    for patch in declaration.patches:
+        apply_patch(plan, patch, new)
+    for path, file in declaration.files.items():
+        if not (new / path).parent.resolve().is_relative_to(new.resolve()):
+            cause = f"{supplied / path} would be written outside the copy, through a link."
+            raise BadInput(cause, "Put the folder itself in the link's place.")
+        (new / path).parent.mkdir(parents=True, exist_ok=True)
+        for taken in (path, "BUILD") if path == "BUILD.bazel" else (path,):
+            if not (new / taken).is_dir():
+                (new / taken).unlink(missing_ok=True)
+        shutil.copyfile(file, new / path)
+    if not (new / "WORKSPACE").exists():
+        (new / "WORKSPACE").unlink(missing_ok=True)
+        (new / "WORKSPACE").touch()

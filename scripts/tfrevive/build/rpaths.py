@@ -1,5 +1,6 @@
-"""Removes the build cache from the library search paths inside a wheel."""
+"""Edits the library search paths of what was built, so that none leads to the build cache."""
 
+import os
 from pathlib import Path
 
 from tfrevive.catalog.plan import Plan
@@ -19,7 +20,16 @@ def scrub_rpaths(plan: Plan, unpacked: Path, log: Path) -> None:
                 continue
             say(f"    Removing the build cache from the RPATH of {file.relative_to(unpacked)}")
             edit = [*keep_kind, "--set-rpath", ":".join(kept)] if kept else ["--remove-rpath"]
-            argv: Argv = [plan.layout.helper("patchelf"), *edit, file]
-            file.chmod(file.stat().st_mode | 0o200)
-            cure = "Remove the -rpath flag that put the path there."
-            run(argv, env=plan.environment, log=log).check("patchelf", cure)
+            _patchelf(plan, edit, file, log)
+
+
+def point_at(plan: Plan, file: Path, folder: Path, log: Path) -> None:
+    """Make `file` look for its libraries in `folder`, wherever the two are moved together."""
+    _patchelf(plan, ["--set-rpath", f"$ORIGIN/{os.path.relpath(folder, file.parent)}"], file, log)
+
+
+def _patchelf(plan: Plan, edit: Argv, file: Path, log: Path) -> None:
+    argv: Argv = [plan.layout.helper("patchelf"), *edit, file]
+    file.chmod(file.stat().st_mode | 0o200)
+    cure = "Remove the -rpath flag that put the path there."
+    run(argv, env=plan.environment, log=log).check("patchelf", cure)

@@ -18,8 +18,11 @@ from tfrevive.core.errors import ReviveError
 from tfrevive.core.runner import run
 
 TIME_LIMIT_SECONDS = 30
-_PYTHON = "import sys; print('python %d.%d.%d' % sys.version_info[:3]); import numpy as n; "
-_NUMPY = "print('numpy ' + n.__version__)"
+_PYTHON = (
+    "import sys, sysconfig; print('python %d.%d.%d' % sys.version_info[:3]);"
+    " print('headers ' + sysconfig.get_path('include'));"
+    " import numpy; print('numpy ' + numpy.__version__)"
+)
 _CUDART = "import ctypes, sys; print('cudart', ctypes.CDLL(sys.argv[1]).cudnnGetCudartVersion())"
 # How each maker names its downloads.
 _ARCHIVE_VERSIONS = {
@@ -40,9 +43,10 @@ def identified(tool: Tool) -> Tool:
         case "gcc":
             return _compiler(tool, path)
         case "python":
-            text = _ask(path, "-B", "-c", _PYTHON + _NUMPY)
+            text = _ask(path, "-B", "-c", _PYTHON)
             version, numpy = (_first(rf"^{n} (\d+\.\d+\.\d+)", text) for n in ("python", "numpy"))
-            return replace(tool, found_version=version, found_numpy=numpy)
+            headers = Path(folder) if (folder := _first(r"^headers (.+)", text)) else None
+            return replace(tool, found_version=version, found_numpy=numpy, found_headers=headers)
         case "bazel":
             return replace(tool, found_version=bazel_version(path))
         case "cuda":

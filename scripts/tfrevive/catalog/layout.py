@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tfrevive.catalog.model import Conda, Own, Target, Tool
+from tfrevive.catalog.model import Conda, Own, Target, Tool, repository_key
 from tfrevive.core.files import fingerprint
 from tfrevive.core.folders import Cache
 
@@ -62,10 +62,14 @@ class Layout:
         pinned = "helpers" in self.target.tools
         return (self.folder("helpers") if pinned else Path("/usr")) / "bin" / name
 
+    def supplied(self, name: str) -> Path:
+        """A repository as it was downloaded or given."""
+        return self.folder(repository_key(name))
+
     def repository(self, name: str) -> Path:
         """A replacement is a copy, which has been given TensorFlow's BUILD file for it."""
         replaced = name in self.target.replaced
-        return self.work / "repositories" / name if replaced else self.folder(name)
+        return self.work / "repositories" / name if replaced else self.supplied(name)
 
     @property
     def library_folders(self) -> list[Path]:

@@ -28,6 +28,7 @@ TOOL_KEYS = {
 SETTABLE_KEYS = (*TOOL_KEYS, "capabilities", "march", "xla", "features", "patches")
 # `replace.NAME` names what to use in place of the Bazel repository NAME.
 REPLACE = "replace."
+REPOSITORY_NAME = r"(?a)\w[\w.-]{0,99}"
 # What a range of versions can be asked of.
 VERSIONED_KEYS = (*TOOL_KEYS, "capabilities", "numpy", "xcode")
 SYSTEMS = ("Linux", "Darwin")
@@ -47,6 +48,11 @@ INSTALL_FORMAT = 2
 
 Unpack = Literal["archive", "runfile", "program", "installer"]
 Backend = Literal["cuda", "sycl", "cpu"]
+
+
+def repository_key(name: str) -> str:
+    """A repository's key among a target's tools. TensorFlow has one that is called `python`."""
+    return f"@{name}" if name in (*TOOL_KEYS, "helpers") else name
 
 
 @dataclass(frozen=True)
@@ -141,6 +147,24 @@ class Release:
     tests: tuple[str, ...] = ("//tensorflow/python/kernel_tests/...",)
     skip_tags: tuple[str, ...] = ()
     fetch_warning: str = ""
+    artifacts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The labels that each short name of --artifact stands for."""
+    artifact_disk_mb: Mapping[str, int] = field(default_factory=dict)
+    """For the artifacts that need less than `build_disk_mb`."""
+    built_in: tuple[str, ...] = ()
+    """Features that other releases can leave out, and this one cannot."""
+    cpu_floor: tuple[str, ...] = ()
+    """The CPU flags that its BUILD files compile for, whatever -march says."""
+    cpu_lacks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By CPU flag: the Bazel flags that keep its BUILD files from asking for that one."""
+    programs: tuple[str, ...] = ()
+    """The programs that its rules and scripts call without checking."""
+    headers: tuple[str, ...] = ()
+    """The headers that it expects of the compiler, beyond those of standard C and C++."""
+    libraries: tuple[str, ...] = ()
+    """The libraries that it expects to link, as -l names them."""
+    downloads_python: bool = False
+    """Whether its WORKSPACE fetches a Python and a numpy, and builds with those."""
 
     @property
     def records_answers(self) -> bool:
@@ -167,6 +191,8 @@ class Tool:
     found_version: str | None = None
     """For a user's own tool, what it says of itself."""
     found_numpy: str | None = None
+    found_headers: Path | None = None
+    """For a user's own Python, where it says that its C headers are."""
     cxx11_abi: bool | None = None
     """Whether it has the std::string of GCC 5 and later, if that is known."""
     apple: bool = False
@@ -241,7 +267,7 @@ class Target:
     summary: str
     evidence: str
     tools: Mapping[str, Tool]
-    """By key of TOOL_KEYS, then `helpers`, then repositories by Bazel's name for them."""
+    """By key of TOOL_KEYS, then `helpers`, then repositories by `repository_key`."""
     capabilities: tuple[str, ...]
     """Lowest first. Empty without CUDA."""
     march: str

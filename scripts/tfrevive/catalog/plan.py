@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tfrevive.backends import BACKENDS
 from tfrevive.catalog import bazel_flags
+from tfrevive.catalog.artifacts import ARTIFACTS, PACKAGE_TARGET, is_label, labels_of
 from tfrevive.catalog.bazel_flags import Sharing
 from tfrevive.catalog.compatibility import check_tools
 from tfrevive.catalog.layout import Layout
@@ -19,13 +20,10 @@ from tfrevive.core.environment import clean_environment
 from tfrevive.core.findings import Finding, errors_in
 from tfrevive.core.folders import Cache
 from tfrevive.core.secrets import without_credentials
+from tfrevive.machine.march import required_flags
 from tfrevive.machine.profile import Profile
 
-PACKAGE_TARGET = "//tensorflow/tools/pip_package:build_pip_package"
-ARTIFACTS = {
-    "wheel": PACKAGE_TARGET,
-    "libtensorflow": "//tensorflow/tools/lib_package:libtensorflow",
-}
+__all__ = ["ARTIFACTS", "PACKAGE_TARGET", "Plan", "make_plan"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,10 +46,25 @@ class Plan:
     artifact: str
     findings: Sequence[Finding]
     force: bool
+    heap_mb: int = bazel_flags.BAZEL_HEAP_MB
+    disk_cache: Path | None = None
+    offline: bool = False
 
     @property
     def target(self) -> Target:
         return self.layout.target
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return labels_of(self.artifact, self.target.release)
+
+    @property
+    def output_mb(self) -> int:
+        """The estimate for one copy of Bazel's output. A bare label gets the least known."""
+        release = self.target.release
+        if is_label(self.artifact) and self.artifact not in ARTIFACTS.values():
+            return min([release.build_disk_mb, *release.artifact_disk_mb.values()])
+        return release.artifact_disk_mb.get(self.artifact, release.build_disk_mb)
 
     @property
     def local_args(self) -> list[str]:
@@ -66,11 +79,13 @@ class Plan:
         return [*self.bazel, *startup, verb, *self.local_args, *self.user_args, *rest]
 
     def bazel_build(self, *extra: str) -> list[str]:
-        return self.bazel_command("build", *extra, ARTIFACTS[self.artifact])
+        # The outputs are taken from Bazel's own list, which it leaves out past one label.
+        listed = [] if self.artifact in ARTIFACTS else [f"--show_result={len(self.labels)}"]
+        return self.bazel_command("build", *extra, *listed, *self.labels)
 
     def bazel_analysis(self, *startup: str) -> list[str]:
         """Downloads and checks everything, and compiles nothing."""
-        rest = ("--nobuild", "--symlink_prefix=/", ARTIFACTS[self.artifact])
+        rest = ("--nobuild", "--symlink_prefix=/", *self.labels)
         return self.bazel_command("build", *rest, startup=[bazel_flags.SHORT_RUN, *startup])
 
     def to_json(self) -> dict[str, object]:
@@ -79,6 +94,7 @@ class Plan:
             "target": target.name,
             "backend": target.backend,
             "artifact": self.artifact,
+            "labels": self.labels,
             "tools": {key: tool.version for key, tool in tools},
             "own_tools": {key: str(tool.own_path) for key, tool in tools if tool.own_path},
             "commits": {key: t.source.commit for key, t in tools if isinstance(t.source, Git)},
@@ -119,6 +135,7 @@ def make_plan(
 ) -> Plan:
     """`machine` builds. `runner`, if there is one, is the machine that the wheel is for."""
     layout, backend, sharing = Layout(target, cache), BACKENDS[target.backend], sharing or Sharing()
+    labels_of(artifact, target.release)
     findings = [
         *check_builder(layout, machine),
         *_with_nearest_plan(catalog, layout, machine),
@@ -127,20 +144,26 @@ def make_plan(
     ]
     answers, records = _answers(layout), target.release.records_answers
     python = {"PYTHON_BIN_PATH": answers["PYTHON_BIN_PATH"]}
+    heap = bazel_flags.heap_mb(machine, bazel_args)
+    # Options of Bazel's own Java process count only before the verb.
+    for_java = [word for word in bazel_args if word.startswith(bazel_flags.JVM_FLAG)]
     return Plan(
         layout=layout,
         machine=machine,
         environment={**_environment(layout), **({} if records else answers)},
         configure_env=answers,
         recorded={**python, **backend.recorded(layout)} if records else {},
-        flags=_flags(layout),
-        bazel=bazel_flags.startup(layout),
-        jobs=jobs or bazel_flags.default_jobs(machine),
-        local_flags=list(bazel_flags.local_flags(layout, machine, mirror, sharing)),
-        user_args=tuple(bazel_args),
+        flags=_flags(layout, machine),
+        bazel=[*bazel_flags.startup(layout, heap), *for_java],
+        jobs=jobs or bazel_flags.default_jobs(machine, heap),
+        local_flags=list(bazel_flags.local_flags(layout, machine, mirror, sharing, heap)),
+        user_args=tuple(word for word in bazel_args if word not in for_java),
         artifact=artifact,
         findings=[_forced(finding) for finding in findings] if force else findings,
         force=force,
+        heap_mb=heap,
+        disk_cache=bazel_flags.disk_cache(layout, sharing),
+        offline=sharing.offline,
     )
 
 
@@ -207,7 +230,14 @@ def _environment(layout: Layout) -> dict[str, str]:
     return environment
 
 
-def _flags(layout: Layout) -> list[str]:
+def _narrowing_flags(target: Target, machine: Profile) -> list[str]:
+    """What stops a release's own rules from using more of the CPU than -march allows."""
+    has = machine.cpu_flags if target.march == "native" else required_flags(target.march)
+    lacks = target.release.cpu_lacks.items()
+    return [flag for name, flags in lacks if has is not None and name not in has for flag in flags]
+
+
+def _flags(layout: Layout, machine: Profile) -> list[str]:
     target, release = layout.target, layout.target.release
     unwanted = (text for name, text in release.optional.items() if name not in target.features)
     return [
@@ -217,6 +247,8 @@ def _flags(layout: Layout) -> list[str]:
         f"--define=with_xla_support={str(target.xla).lower()}",
         # Not --config=opt, which also compiles the op generators with -march=native.
         f"--copt=-march={target.march}",
+        f"--host_copt=-march={target.march}",
+        *_narrowing_flags(target, machine),
         # glibc 2.41 and later will not load a library that asks for an executable stack.
         *(["--linkopt=-Wl,-z,noexecstack"] if target.system == "Linux" else []),
         "--action_env=PYTHONNOUSERSITE=1",

@@ -1,11 +1,17 @@
 """Reads the keys that only a TensorFlow entry has."""
 
-from tfrevive.catalog.model import Release
+import re
+from collections.abc import Callable
+
+from tfrevive.catalog.artifacts import is_label
+from tfrevive.catalog.model import NAME, Release
 from tfrevive.catalog.table import Table
 
 RELEASE_KEYS = (
     *("gate", "configure", "flags", "repositories", "build-disk-mb", "optional", "imports"),
     *("rehearsal", "user-rc", "configure-rc", "tests", "skip-tags", "fetch-warning"),
+    *("artifacts", "built-in", "cpu-floor", "cpu-lacks", "programs", "headers", "libraries"),
+    *("downloads-python", "artifact-disk-mb"),
 )
 
 
@@ -23,7 +29,17 @@ def read_release(entry: Table, earlier: Release) -> Release:
     def table(key: str, old: dict[str, str]) -> dict[str, str]:
         return _texts_by_name(entry.table(key)) if key in entry else old
 
+    def names(key: str, old: tuple[str, ...], example: str) -> tuple[str, ...]:
+        for word in entry.texts(key):
+            if not re.fullmatch(r"(?a)\w[\w./+-]*", word):
+                raise entry.mistake(key, f"has {word!r}", f"Write each as one word: {example}")
+        return entry.texts(key) if key in entry else old
+
     one_line = "Write each as one line."
+    labels = _lists_by_name(entry.table("artifacts"), is_label, "//package:rule")
+    lacks = _lists_by_name(entry.table("cpu-lacks"), _is_flag, "--name=value")
+    disk = entry.table("artifact-disk-mb")
+    downloads = entry.get("downloads-python", bool)
     return Release(
         gate=entry.dotted("gate") or earlier.gate,
         configure={**earlier.configure, **table("configure", {})},
@@ -38,7 +54,35 @@ def read_release(entry: Table, earlier: Release) -> Release:
         tests=words("tests", earlier.tests, "//", "Write each as a pattern: //tensorflow/..."),
         skip_tags=words("skip-tags", earlier.skip_tags, "", one_line),
         fetch_warning=entry.get("fetch-warning", str) or earlier.fetch_warning,
+        artifacts={**earlier.artifacts, **labels},
+        artifact_disk_mb={
+            **earlier.artifact_disk_mb,
+            **{n: disk.need(n, int) for n in disk.values},
+        },
+        built_in=names("built-in", earlier.built_in, "gcp"),
+        cpu_floor=names("cpu-floor", earlier.cpu_floor, "sse4_1"),
+        cpu_lacks={**earlier.cpu_lacks, **lacks},
+        programs=names("programs", earlier.programs, "perl"),
+        headers=names("headers", earlier.headers, "sys/mman.h"),
+        libraries=names("libraries", earlier.libraries, "pthread"),
+        downloads_python=earlier.downloads_python if downloads is None else downloads,
     )
+
+
+def _is_flag(word: str) -> bool:
+    return word.startswith("--") and word.isprintable()
+
+
+def _lists_by_name(
+    table: Table, fits: Callable[[str], bool], example: str
+) -> dict[str, tuple[str, ...]]:
+    for name in table.values:
+        if not re.fullmatch(NAME, name):
+            raise table.mistake(name, "is not a name", "Use letters, digits and . _ - only.")
+        if not table.texts(name) or not all(map(fits, table.texts(name))):
+            cure = f'Write a list of one or more, each like "{example}".'
+            raise table.mistake(name, f"is {list(table.texts(name))!r}", cure)
+    return {name: table.texts(name) for name in table.values}
 
 
 def _texts_by_name(table: Table) -> dict[str, str]:

@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from tfrevive.catalog.model import (
     REPLACE,
+    REPOSITORY_NAME,
     SETTABLE_KEYS,
     TOOL_KEYS,
     Catalog,
@@ -15,6 +16,7 @@ from tfrevive.catalog.model import (
     Setting,
     Target,
     Tool,
+    repository_key,
 )
 from tfrevive.catalog.own_tools import own_tool, supplied_tool
 from tfrevive.core.errors import BadInput, suggest
@@ -49,10 +51,10 @@ def resolve_target(
         for repository, label in {**release.repositories, **release.rehearsal}.items()
     }
     for repository, setting in (repositories | replaced).items():
-        if not repository.isidentifier() or repository in (*TOOL_KEYS, "helpers"):
-            cure = "Use the name that tensorflow/workspace.bzl gives it, such as eigen_archive."
+        if not re.fullmatch(REPOSITORY_NAME, repository):
+            cure = "Use the name that tensorflow/workspace.bzl gives it, such as llvm-project."
             raise BadInput(f"{setting.where}: '{repository}' is not a repository's name.", cure)
-        tools[repository] = _tool(catalog, "repository", setting, tools, None)
+        tools[repository_key(repository)] = _tool(catalog, "repository", setting, tools, None)
     return Target(
         name=called or name,
         summary=catalog.describe(name)["summary"],
@@ -139,13 +141,13 @@ def _tool(
 
 
 def _features(setting: Setting | None, tensorflow: Tool) -> tuple[str, ...]:
-    offered = tensorflow.release.optional
+    offered = [*tensorflow.release.optional, *tensorflow.release.built_in]
     words = re.findall(r"[^\s,]+", setting.text.lower()) if setting else []
     for word in words:
         if setting and word not in offered:
             cause = f"{setting.where}: {tensorflow} has no optional feature '{word}'."
             raise BadInput(cause, suggest(word, [*offered, NONE]))
-    return tuple(sorted(set(words)))
+    return tuple(sorted({*words, *tensorflow.release.built_in}))
 
 
 def _patches(setting: Setting | None) -> tuple[Path, ...]:

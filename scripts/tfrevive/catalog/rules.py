@@ -8,6 +8,8 @@ from packaging.version import Version
 
 from tfrevive.catalog.layout import Layout
 from tfrevive.catalog.model import Own, Target
+from tfrevive.catalog.python_rules import check_python
+from tfrevive.catalog.runner_rules import check_cpu_floor
 from tfrevive.core.findings import Finding
 from tfrevive.machine.profile import Profile
 
@@ -22,6 +24,7 @@ def check_builder(layout: Layout, machine: Profile) -> list[Finding]:
         *_machine(layout.target, machine),
         *check_cache_path(layout.cache.root),
         *_own_paths(layout.target),
+        *check_python(layout.target, machine),
     ]
 
 
@@ -66,6 +69,8 @@ def _machine(target: Target, machine: Profile) -> Iterator[Finding]:
     if machine.missing_programs:
         cause = f"The build calls programs that are missing: {', '.join(machine.missing_programs)}."
         yield Finding("host-programs", "error", cause, "Install them with the system's packages.")
+    # The build runs some of what it compiles.
+    yield from check_cpu_floor(target, machine)
     gcc = target.tools["host-gcc"]
     if (
         gcc.glibcxx

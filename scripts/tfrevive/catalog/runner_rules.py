@@ -14,7 +14,7 @@ from tfrevive.machine.cards import (
     is_usable,
     last_driver_of,
 )
-from tfrevive.machine.march import best_march, missing_flags, required_flags
+from tfrevive.machine.march import best_march, flag_name, has_flag, missing_flags, required_flags
 from tfrevive.machine.profile import Card, Profile
 
 # The catalogue's compilers link against this release of glibc, whatever the builder has.
@@ -46,7 +46,20 @@ def check_runner(target: Target, profile: Profile) -> list[Finding]:
             f" {profile.system} on {profile.architecture}."
         )
         return [Finding("runner-platform", "error", cause, _ASK_DOCTOR)]
-    return [*_cpu(target.march, profile), *_libraries(target, profile), *check_gpu(target, profile)]
+    cpu = [*_cpu(target.march, profile), *check_cpu_floor(target, profile)]
+    return [*cpu, *_libraries(target, profile), *check_gpu(target, profile)]
+
+
+def check_cpu_floor(target: Target, profile: Profile) -> Iterator[Finding]:
+    """A profile with no flags at all says nothing of its CPU."""
+    lacking = [flag for flag in target.release.cpu_floor if not has_flag(flag, profile.cpu_flags)]
+    if lacking and profile.cpu_flags:
+        cause = (
+            f"{target.tools['tensorflow']} compiles for {', '.join(map(flag_name, lacking))}"
+            f" whatever -march says, and {profile.cpu or 'that CPU'} lacks it."
+        )
+        cure = "No build of this release can run on it. In a virtual machine, pass the CPU through."
+        yield Finding("cpu-floor", "error", cause, cure)
 
 
 def check_gpu(target: Target, profile: Profile) -> list[Finding]:

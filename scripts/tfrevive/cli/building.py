@@ -6,13 +6,13 @@ from functools import partial
 
 from tfrevive.build import pipeline
 from tfrevive.build.bazel import ready_bazel
+from tfrevive.build.record import digest_of, size_of
 from tfrevive.build.testing import test_command
 from tfrevive.cli.checking import prove_built
 from tfrevive.cli.options import Options
 from tfrevive.cli.planning import accepted_plan
 from tfrevive.core.console import say, say_step_times, show, size_text
 from tfrevive.core.errors import BadInput
-from tfrevive.core.files import sha256_of
 from tfrevive.core.folders import user_path
 from tfrevive.core.runner import run_attached
 from tfrevive.toolchain.setup import toolchain_for
@@ -42,7 +42,7 @@ def build(options: Options) -> None:
         prove = partial(prove_built, options, made)
         result = pipeline.build(made, options.sources, user_path("dist"), prove)
         say_step_times()
-        show(f"{result}\n  {size_text(result.stat().st_size)}, sha256 {sha256_of(result)}")
+        show(f"{result}\n  {size_text(size_of(result))}, sha256 {digest_of(result)}")
         if made.artifact == "wheel" and made.target.system == "Linux":
             say("Next, test it: `nox -s smoke`, or `tf-revive smoke`.")
 

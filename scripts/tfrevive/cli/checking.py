@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tfrevive.build.record import files_of
 from tfrevive.catalog.plan import Plan
 from tfrevive.cli.audit_text import audit_text
 from tfrevive.cli.options import Options
 from tfrevive.core.console import say, show, show_json
+from tfrevive.core.elf import is_elf
 from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.files import scratch, write_json
 from tfrevive.core.folders import Cache, user_path
@@ -93,6 +95,10 @@ def prove_built(options: Options, plan: Plan, result: Path) -> None:
 def _contents(plan: Plan, result: Path) -> Contents:
     if plan.artifact == "wheel":
         return read_contents(result)
+    if result.is_dir():
+        programs = (file for file in files_of(result) if is_elf(file))
+        binaries = [binary for file in programs for binary in read_contents(file).binaries]
+        return Contents(result, binaries, whole=False)
     with scratch(plan.layout.work / "packaging") as folder:
         unpack_archive(result, folder / "content", folder / "scratch")
         libraries = (path for path in folder.rglob("*.so*") if not path.is_symlink())

@@ -8,10 +8,10 @@ from functools import cached_property
 from tfrevive.catalog.bazel_flags import Sharing
 from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.model import Catalog, Target
-from tfrevive.catalog.plan import ARTIFACTS, Plan, make_plan
+from tfrevive.catalog.plan import Plan, make_plan
 from tfrevive.catalog.resolve import DEFAULT_TARGET, resolve_target
 from tfrevive.catalog.runner_rules import profile_settings
-from tfrevive.core.errors import BadInput, suggest
+from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import Cache, user_path
 from tfrevive.machine.detect import this_machine
 from tfrevive.machine.profile import Profile
@@ -81,9 +81,6 @@ class Options:
         # Nothing is cross-compiled, so the plan for another system is that machine's own.
         if self.runner and machine.system != self.runner.system == target.system:
             machine = self.runner
-        artifact = "wheel" if self.artifact is None else self.artifact
-        if artifact not in ARTIFACTS:
-            raise BadInput(f"--artifact is '{artifact}'.", suggest(artifact, ARTIFACTS))
         return make_plan(
             self.catalog,
             target,
@@ -94,7 +91,7 @@ class Options:
             bazel_args=self._bazel_args(),
             mirror=self.sources.folder,
             sharing=self._sharing(),
-            artifact=artifact,
+            artifact="wheel" if self.artifact is None else self.artifact.strip(),
             force=self.force,
         )
 

@@ -25,7 +25,8 @@ _HELP = {
     "disk_cache": "A folder for Bazel's disk cache, or `none`. Default: inside the cache.",
     "remote_cache": "The address of a Bazel remote cache.",
     "remote_executor": "The address of a Remote Execution cluster.",
-    "artifact": "`wheel`, the default, or `libtensorflow` for the C library.",
+    "artifact": "`wheel` (the default), `libtensorflow`, `cc`, `framework`, `lite`, `lite-c`, or a"
+    " Bazel label.",
     "tests": "A Bazel pattern of tests to run. Repeatable. Default: the kernel tests.",
     "wheel": "The wheel. Default: the newest under dist/.",
     "into": "A new folder for the environment.",

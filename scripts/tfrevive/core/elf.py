@@ -139,6 +139,11 @@ class Elf:
         return {self.section(".dynstr").string(offset) for offset in sorted(offsets)}
 
 
+def is_elf(file: Path) -> bool:
+    with open_source(file) as source:
+        return source.read(0, len(MAGIC)) == MAGIC
+
+
 def dynamic_entries(file: Path, tag: int) -> list[str]:
     """As Elf.dynamic, and empty for a file that is not a readable ELF file."""
     with open_source(file) as source:

@@ -44,6 +44,11 @@ def listing(root: Path, prefix: str = "") -> dict[str, tuple[int, int]]:
     return found
 
 
+def disk_usage(path: Path) -> int:
+    inside = (os.path.join(parent, name) for parent, _, names in os.walk(path) for name in names)
+    return sum(os.lstat(file).st_blocks * 512 for file in (str(path), *inside))
+
+
 def beside(path: Path, suffix: str) -> Path:
     return path.with_name(path.name + suffix)
 

@@ -13,18 +13,21 @@ from tfrevive.machine.macos import with_mac_details
 from tfrevive.machine.profile import Profile
 from tfrevive.machine.resources import available_memory, usable_cores, usable_memory
 
-# What TensorFlow's scripts and NVIDIA's runfile call without checking.
+# What every release's scripts call without checking. The rehearsal looks for the rest.
 HOST_PROGRAMS = (
     *("/bin/bash", "/usr/bin/env", "which", "find", "sed", "grep", "awk", "xargs"),
     *("cp", "readlink", "mktemp", "tar", "gzip", "ldconfig"),
 )
+# What a program that some release downloads is linked against, and not every system has.
+HOST_LIBRARIES = ("libcrypt.so.1",)
 
 
 def this_machine() -> Profile:
     system = platform.system()
     cpuinfo = file_text(Path("/proc/cpuinfo"))
     library, version = platform.libc_ver()
-    libstdcxx = system_library("libstdc++.so.6")
+    libraries = _system_libraries()
+    libstdcxx = _library_in(libraries, "libstdc++.so.6")
     profile = Profile(
         system=system,
         architecture=platform.machine(),
@@ -40,6 +43,9 @@ def this_machine() -> Profile:
             for name in HOST_PROGRAMS
             if not shutil.which(name, path=SYSTEM_PATH) and (name, system) != ("ldconfig", "Darwin")
         ),
+        missing_libraries=tuple(
+            name for name in HOST_LIBRARIES if libraries and not _library_in(libraries, name)
+        ),
     )
     return with_mac_details(profile) if system == "Darwin" else profile
 
@@ -51,10 +57,15 @@ def _cpu_field(cpuinfo: str, name: str) -> str:
 
 def system_library(name: str) -> Path | None:
     """The file that a program with no RPATH and no LD_LIBRARY_PATH would load."""
+    return _library_in(_system_libraries(), name)
+
+
+def _system_libraries() -> str:
     ldconfig = shutil.which("ldconfig", path=SYSTEM_PATH)
-    if not ldconfig:
-        return None
-    listing = run([ldconfig, "-p"], env=clean_environment(), keep=None).output
+    return run([ldconfig, "-p"], env=clean_environment(), keep=None).output if ldconfig else ""
+
+
+def _library_in(listing: str, name: str) -> Path | None:
     match = re.search(rf"^\s*{re.escape(name)} \(.*x86-64.*\) => (.+)$", listing, re.MULTILINE)
     return Path(match[1]) if match and os.path.exists(match[1]) else None
 

@@ -45,6 +45,7 @@ _ALIASES = {
     "core-avx-i": "ivybridge",
     "core-avx2": "haswell",
 }
+_SERIES = ("pni", "ssse3", "sse4_1", "sse4_2", "avx", "avx2")
 # Best first. A build runs some of what it compiles, so every later CPU of either maker must run
 # these too. That rules out AMD's names (3DNow!, FMA4) and AVX-512.
 CHOICES = ("haswell", "ivybridge", "sandybridge", "nehalem", "core2", BASELINE)
@@ -64,6 +65,16 @@ def required_flags(march: str) -> frozenset[str] | None:
 
 def missing_flags(march: str, cpu_flags: Set[str]) -> list[str]:
     return sorted((required_flags(march) or frozenset()) - cpu_flags)
+
+
+def has_flag(flag: str, cpu_flags: Set[str]) -> bool:
+    """A list that someone typed can leave out an early SSE that a later one implies."""
+    return not cpu_flags.isdisjoint(_SERIES[_SERIES.index(flag) :] if flag in _SERIES else [flag])
+
+
+def flag_name(flag: str) -> str:
+    """As people know it."""
+    return "SSE3" if flag == "pni" else flag.upper().replace("_", ".")
 
 
 def best_march(cpu_flags: Set[str]) -> str:

@@ -50,6 +50,7 @@ class Profile:
     xcode: str | None = None
     """The version of the selected Xcode or of its command-line tools, such as 8.2.1."""
     missing_programs: tuple[str, ...] = ()
+    missing_libraries: tuple[str, ...] = ()
     cpu: str | None = None
     """The model's name, for people to read."""
     cards: tuple[Card, ...] = ()

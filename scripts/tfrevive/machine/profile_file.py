@@ -16,7 +16,7 @@ from tfrevive.machine.profile import PCI_VENDORS, Card, DeviceType, OpenClDevice
 FORMAT = 1
 HEADING = "# A machine, as described by `tf-revive profile`. Give this file to --profile."
 # These describe a moment or a builder, and a profile describes where a wheel will run.
-_NOT_STORED = ("available_mb", "missing_programs")
+_NOT_STORED = ("available_mb", "missing_programs", "missing_libraries")
 _SYSTEMS = {"linux": "Linux", "darwin": "Darwin", "macos": "Darwin", "windows": "Windows"}
 # How compilers and data sheets spell the flags that /proc/cpuinfo spells otherwise.
 _FLAG_SPELLINGS = {"sse3": "pni", "lzcnt": "abm", "bmi": "bmi1", "pclmul": "pclmulqdq"}

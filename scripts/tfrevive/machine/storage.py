@@ -19,8 +19,12 @@ class Disk:
     writable: bool
 
 
+def nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.parents) if os.path.exists(path))
+
+
 def disk_of(folder: Path, root: Path = ROOT) -> Disk:
-    existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+    existing = nearest_existing(folder)
     deepest, filesystem, options = -1, None, ""
     for line in file_text(root / "proc/self/mounts").splitlines():
         _, escaped, kind, flags, *_ = line.split(" ")

@@ -4,7 +4,10 @@ import gzip
 import lzma
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from backports import tarfile
 
@@ -21,6 +24,36 @@ _CURE = "If the file is your own, download it again. If it is pinned, correct th
 
 def unpack_archive(archive: Path, destination: Path, scratch: Path) -> None:
     """Make `destination` the archive's content, less a single top folder."""
+    with _reporting(archive):
+        if archive.suffix == ".zip":
+            _unzip(archive, scratch)
+        else:
+            with tarfile.open(archive, copybufsize=CHUNK) as tar:
+                _untar(tar, archive, scratch)
+    entries = list(scratch.iterdir())
+    wrapped = len(entries) == 1 and entries[0].is_dir() and not entries[0].is_symlink()
+    (entries[0] if wrapped else scratch).rename(destination)
+
+
+def unpack_tar_stream(stream: BinaryIO, archive: Path, folder: Path) -> None:
+    """Unpack the tar archive that starts where `stream` stands, in the file `archive`."""
+    with _reporting(archive), tarfile.open(fileobj=stream, mode="r|*", bufsize=1 << 16) as tar:
+        _untar(tar, archive, folder)
+
+
+@contextmanager
+def _reporting(archive: Path) -> Iterator[None]:
+    try:
+        yield
+    except tarfile.FilterError as error:
+        cause = f"{archive.name} tries to write outside its folder: {error}"
+        raise ReviveError(cause, _CURE) from error
+    except _DAMAGE as error:
+        cause = f"{archive.name} is not a whole tar archive or zip file."
+        raise ReviveError(cause, _CURE) from error
+
+
+def _untar(tar: tarfile.TarFile, archive: Path, destination: Path) -> None:
     total = 0
 
     def admit(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo:
@@ -33,23 +66,7 @@ def unpack_archive(archive: Path, destination: Path, scratch: Path) -> None:
             return tarfile.tar_filter(member, folder).replace(**owner, deep=False)
         return tarfile.data_filter(member, folder)
 
-    try:
-        if archive.suffix == ".zip":
-            _unzip(archive, scratch)
-        else:
-            with tarfile.open(archive, copybufsize=CHUNK) as tar:
-                tar.extractall(scratch, filter=admit)
-    except tarfile.FilterError as error:
-        raise ReviveError(
-            f"{archive.name} tries to write outside its folder: {error}", _CURE
-        ) from error
-    except _DAMAGE as error:
-        raise ReviveError(
-            f"{archive.name} is not a whole tar archive or zip file.", _CURE
-        ) from error
-    entries = list(scratch.iterdir())
-    wrapped = len(entries) == 1 and entries[0].is_dir() and not entries[0].is_symlink()
-    (entries[0] if wrapped else scratch).rename(destination)
+    tar.extractall(destination, filter=admit)
 
 
 def merge_into(source: Path, destination: Path) -> None:

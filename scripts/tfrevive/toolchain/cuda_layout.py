@@ -3,10 +3,9 @@
 from pathlib import Path
 
 from tfrevive.core.elf import SONAME, dynamic_entries
-from tfrevive.core.environment import clean_environment
 from tfrevive.core.errors import ReviveError
-from tfrevive.core.runner import run
 from tfrevive.toolchain.archives import merge_into
+from tfrevive.toolchain.makeself import unpack_makeself
 
 _REAL_FOLDERS = {"include": "targets/x86_64-linux/include", "lib64": "targets/x86_64-linux/lib"}
 _LIBRARY_FOLDERS = ("lib64", "lib64/stubs", "extras/CUPTI/lib64", "nvvm/lib64")
@@ -14,10 +13,10 @@ _LIBRARY_FOLDERS = ("lib64", "lib64/stubs", "extras/CUPTI/lib64", "nvvm/lib64")
 
 def unpack_runfile(runfile: Path, destination: Path, scratch: Path) -> None:
     """Take the toolkit out of a runfile of CUDA 9 to 11, which is a makeself archive."""
-    payload = _extract(runfile, scratch / "payload")
+    payload = unpack_makeself(runfile, scratch / "payload")
     builds = payload / "builds"
     if inner := next(payload.glob("run_files/cuda-linux*.run"), None):
-        _extract(inner, destination)
+        unpack_makeself(inner, destination)
         extras = []
     elif (builds / "cuda-toolkit").is_dir():
         (builds / "cuda-toolkit").rename(destination)
@@ -46,15 +45,6 @@ def finish_toolkit(toolkit: Path) -> None:
     for entry in list((toolkit / "include").resolve().rglob("*")):
         if entry.is_symlink() and not entry.exists():
             entry.unlink()
-
-
-def _extract(runfile: Path, folder: Path) -> Path:
-    run(
-        ["/bin/sh", runfile, "--noexec", "--nox11", "--keep", "--target", folder],
-        env={**clean_environment(), "TMPDIR": str(folder.parent)},
-        cwd=folder.parent,
-    ).check(f"Unpacking {runfile.name}", "Check that the file is whole and the disk has room.")
-    return folder
 
 
 def link_folders(toolkit: Path) -> None:

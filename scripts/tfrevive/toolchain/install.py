@@ -1,12 +1,9 @@
 """Puts one tool in its folder, from files that are already downloaded and verified."""
 
-import os
-import re
 import shutil
 import zipfile
 from pathlib import Path
 
-from tfrevive.catalog.layout import TRIPLET
 from tfrevive.catalog.model import (
     FOLDER_MARKS,
     Bundled,
@@ -20,8 +17,8 @@ from tfrevive.catalog.model import (
 )
 from tfrevive.core.console import say
 from tfrevive.core.errors import ReviveError
-from tfrevive.core.files import locked, staged, write_atomically
-from tfrevive.toolchain import conda
+from tfrevive.core.files import locked, staged
+from tfrevive.toolchain import conda, conda_gcc
 from tfrevive.toolchain.archives import merge_into, unpack_archive
 from tfrevive.toolchain.cuda_layout import finish_toolkit, unpack_runfile
 from tfrevive.toolchain.debian_cuda import gather_toolkit
@@ -42,8 +39,7 @@ def install(tool: Tool, downloads: Path, tools: Path, git: Path) -> None:
             if tool.kind == "cuda":
                 finish_toolkit(new)
             if tool.kind == "gcc":
-                _drop_rpath(new, folder)
-                _prefer_own_libstdcxx(new)
+                conda_gcc.adapt(new, folder)
             usual = (FOLDER_MARKS.get(tool.kind, ""), *(_TOOLKIT if tool.kind == "cuda" else ()))
             if missing := [name for name in (*usual, *tool.expect) if not (new / name).exists()]:
                 raise ReviveError(
@@ -88,19 +84,3 @@ def _bazel_in(installer: Path, scratch: Path) -> Path:
     except (zipfile.BadZipFile, KeyError) as error:
         cure = 'For the bare program, write unpack = "program" in its catalogue entry.'
         raise ReviveError(f"{installer.name} is not one of Bazel's installers.", cure) from error
-
-
-def _prefer_own_libstdcxx(new: Path) -> None:
-    """The channel's newest libstdc++ is found first, and would tie programs to its symbols."""
-    own = min(filter(Path.exists, (new / TRIPLET).glob("lib*/libstdc++.so.6.*")), default=None)
-    links = [*new.glob("lib/libstdc++.so"), *new.glob("lib/gcc/*/*/libstdc++.so")]
-    for link in [*links, *(new / TRIPLET).glob("lib*/libstdc++.so")] if own else []:
-        link.unlink(missing_ok=True)
-        link.symlink_to(os.path.relpath(str(own), link.parent.resolve()))
-
-
-def _drop_rpath(new: Path, folder: Path) -> None:
-    """conda-forge's GCC puts its own folder in every binary as an RPATH, through its specs file."""
-    rpath = re.compile(rb"-rpath " + re.escape(bytes(folder / "lib")))
-    for specs in new.glob("lib/gcc/*/*/specs"):
-        write_atomically(specs, rpath.sub(b"", specs.read_bytes()))

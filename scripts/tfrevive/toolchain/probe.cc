@@ -28,12 +28,16 @@ void ReportNvcc() {
 }
 #else
 void ReportNvcc();
+int High();
 
 // The rehearsal calls this from Python, in a shared library.
 extern "C" __attribute__((visibility("default"))) void Report() {
   ReportGcc("host-gcc");
 #ifdef __AVX__
   std::puts("avx=1");
+#endif
+#ifdef WITH_LIBRARIES
+  std::printf("libraries=%d\n", High());
 #endif
 #ifdef WITH_KERNEL
   ReportNvcc();

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
-from tfrevive.catalog.model import Git, Own, Tool
+from tfrevive.catalog.model import Conda, Git, Own, Tool
 from tfrevive.core.console import say, size_text, step
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import beside, locked, remove_tree
 from tfrevive.core.folders import Cache
 from tfrevive.core.workers import Workers
 from tfrevive.machine.resources import usable_cores
+from tfrevive.toolchain.conda_gcc import supply_headers
 from tfrevive.toolchain.sources import Sources
 from tfrevive.toolchain.space import download_size, require_space, unpacked_size
 
@@ -31,7 +32,9 @@ def provide(
     into = into or cache.tools
     cache.create()
     by_folder = {tool.folder(into): tool for tool in tools}
-    for folder in by_folder:
+    for folder, tool in by_folder.items():
+        if tool.kind == "gcc" and isinstance(tool.source, Conda):
+            supply_headers(folder)
         # A kill can come after a tool is in place, and before its scratch files have gone.
         if folder.parent == into and folder.exists() and beside(folder, ".partial").exists():
             with locked(folder):

@@ -15,8 +15,12 @@ from tfrevive.core.errors import BadInput
 from tfrevive.core.files import fingerprint, locked, write_atomically, write_json
 from tfrevive.core.runner import run
 from tfrevive.toolchain.compilers import check_versions, confirm_compilers
+from tfrevive.toolchain.extension import confirm_headers
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources
+
+# Raise it when a check is added here or to the rehearsal, so that what passed before gets it too.
+CHECKS = 2
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ def prepare_work_folder(plan: Plan) -> None:
 
 
 def _confirm(plan: Plan) -> dict[str, str]:
-    key = fingerprint(plan.target.capabilities, plan.target.march)
+    key = fingerprint(CHECKS, plan.target.capabilities, plan.target.march, plan.force)
     stamp = plan.layout.work / f"confirmed-{key}.json"
     if stamp.exists():
         return dict(json.loads(stamp.read_bytes()))
@@ -66,6 +70,8 @@ def _confirm(plan: Plan) -> dict[str, str]:
         found["python"] = _python_version(plan)
         found["bazel"] = bazel_version(plan.layout.program("bazel")) or "unknown"
         check_versions(plan, found)
+        if not plan.force:
+            confirm_headers(plan)
     write_json(stamp, found)
     return found
 

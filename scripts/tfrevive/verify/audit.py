@@ -28,7 +28,7 @@ class Audit:
     @property
     def verdict(self) -> str:
         target = self.subject.target
-        if target.backend != "cuda":
+        if target.backend != "cuda" or self.subject.for_cpu_alone:
             verb = "suits" if self.ok else "cannot work for"
             return f"It {verb} {target.name}, as far as reading it shows."
         cards = f"{target.name} (capability {', '.join(target.capabilities)})"
@@ -75,6 +75,8 @@ def rebuild_cure(subject: Subject) -> str:
 def _gpu_code(subject: Subject) -> Iterator[Finding]:
     code, cure = subject.contents.code, rebuild_cure(subject)
     total = code.containers.total()
+    if subject.for_cpu_alone:
+        return
     if subject.target.backend != "cuda":
         if subject.target.backend == "sycl" and not subject.contents.sycl:
             cause = "It does not link libComputeCpp.so: it was built without its SYCL back end."

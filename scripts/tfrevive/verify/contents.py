@@ -39,6 +39,8 @@ class Contents:
     wheel: WheelName | None = None
     cuda_config: str = ""
     """The text of TensorFlow's cuda_config.h, which wheels have from 1.5."""
+    whole: bool = True
+    """False for the outputs of a single label, which need hold no code for the device."""
 
     @cached_property
     def code(self) -> GpuCode:

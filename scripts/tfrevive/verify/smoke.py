@@ -76,7 +76,9 @@ def _cpu_checks(environment: Environment, variables: dict[str, str]) -> list[Che
 
 def _code_check(subject: Subject) -> Check:
     result, cards = audit(subject), ", ".join(subject.target.capabilities)
-    name = "audit" if subject.target.backend == "cpu" else "GPU code"
+    if subject.for_cpu_alone:
+        cards = ""
+    name = "audit" if subject.target.backend == "cpu" or subject.for_cpu_alone else "GPU code"
     if errors := errors_in(result.findings):
         return Check(name, "failed", "\n".join(e.cause for e in errors), errors[0].cure)
     reason = f"It holds code that runs on capability {cards}." if cards else result.verdict

@@ -22,6 +22,11 @@ class Subject:
     runner: Profile | None = None
     """The machine that it is meant for, if that has been described."""
 
+    @property
+    def for_cpu_alone(self) -> bool:
+        """A label such as TF Lite's has no GPU code, whatever the target."""
+        return not self.contents.whole and not self.contents.code.containers
+
 
 def find_subject(
     catalog: Catalog, wheel: Path | None, name: str | None, overrides: Sequence[str], dist: Path
