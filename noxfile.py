@@ -14,6 +14,10 @@ def module(current: nox.Session, *arguments: str) -> None:
     current.run(sys.executable, "-m", *arguments, stderr=None, interrupt_timeout=30)
 
 
+def long_tests(current: nox.Session, *arguments: str) -> None:
+    module(current, "pytest", "-v", "--durations=15", *arguments)
+
+
 @session
 def smoke(current: nox.Session) -> None:
     """Test the newest wheel in an isolated virtualenv. Flags go after --, as for the task."""
@@ -30,13 +34,31 @@ def tests(current: nox.Session) -> None:
 @session
 def integration(current: nox.Session) -> None:
     """The tests with real Bazel, compilers, sources and wheels."""
-    module(current, "pytest", "-v", "--durations=15", *(current.posargs or ["tests/integration"]))
+    long_tests(current, *(current.posargs or ["tests/integration", "-m", "not slow"]))
+
+
+@session
+def slow(current: nox.Session) -> None:
+    """The integration tests that CI has no time for."""
+    long_tests(current, "tests/integration", "-m", "slow", *current.posargs)
+
+
+@session
+def real_lite(current: nox.Session) -> None:
+    """Build TF Lite's C library from the real source, and run a model and a test of upstream's."""
+    long_tests(current, "-s", "tests/real/test_lite.py", *current.posargs)
+
+
+@session
+def real_graph(current: nox.Session) -> None:
+    """Analyse the whole wheel of cpu-noavx and of cc35, and check every compile action."""
+    long_tests(current, "-s", "tests/real/test_graph.py", *current.posargs)
 
 
 @session
 def real_build(current: nox.Session) -> None:
     """Build libtensorflow_framework.so, kill the build once, and call the result. Takes hours."""
-    module(current, "pytest", "-s", "tests/real/test_framework.py", *current.posargs)
+    long_tests(current, "-s", "tests/real/test_framework.py", *current.posargs)
 
 
 @session

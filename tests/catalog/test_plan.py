@@ -102,7 +102,7 @@ def test_a_replaced_compiler_of_the_users_gets_a_new_work_folder(tmp_path):
         ("tensorflow=/", "holds configure"),
         ("features=ncl", "Did you mean 'nccl'"),
         ("patches=absent.diff", "not a patch file"),
-        ("replace.a-b=/", "not a repository's name"),
+        ("replace.a/b=/", "not a repository's name"),
         ("computecpp=1", "both CUDA and SYCL"),
     ],
 )

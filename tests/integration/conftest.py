@@ -41,10 +41,10 @@ def no_network():
 
 @pytest.fixture(scope="session")
 def invoke(home, no_network):
-    def run(task, *flags, cwd, expect=0, env=None):
+    def run(task, *flags, cwd, expect=0, env=None, **more):
         prefix = no_network if task in ("configure", "rehearse", "build", "test") else []
         env = {"TF_REVIVE_HOME": home, **(env or {})}
-        return call(*prefix, *INVOKE, task, *flags, cwd=cwd, env=env, expect=expect)
+        return call(*prefix, *INVOKE, task, *flags, cwd=cwd, env=env, expect=expect, **more)
 
     return run
 

@@ -4,17 +4,21 @@ import os
 import re
 import subprocess
 import sys
+import time
 from functools import cache
 from pathlib import Path
 
 import platformdirs
+from packaging.version import Version
 
 from tests.support.needs import missing, program
-from tfrevive.core.files import locked, sha256_of, staged
+from tfrevive.core.files import locked, sha256_of, staged, write_atomically
 
 PARTS = Path(
     os.environ.get("TF_REVIVE_TEST_PARTS") or platformdirs.user_cache_dir("tf-revive-tests")
 )
+
+LISTS_LAST_SECONDS = 2 * 3600
 
 # Every checksum in this file was computed from the file that it names.
 WHEELS = {
@@ -22,6 +26,7 @@ WHEELS = {
     "1.15.5": ("cp37m", "d0f9afbdc4d3d66870e626462733ac0ea92757b0c2c92279305d13b12a2f84e8"),
     "2.1.3": ("cp37m", "bc5e2c79262069c42c0513fc8722d1dbb9ad943c303235d5a15f088bd074fd29"),
     "2.3.2": ("cp38", "643f58cd09f81bedccd4137fde72f1871942502e8b25a20b76887985fddeedc8"),
+    "2.14.1": ("cp311", "c9aa05a98450fa5bc4efd529383b7d15c10ec12b0238a6744baa1508c4bfa4d5"),
 }
 BAZELS = {
     "0.17.2": "674757d40d4ac0f0175df7fe84cd7250cbf67ac7ebac565e905fdc7e24c0fac5",
@@ -75,17 +80,17 @@ def checked(file, sha256):
 
 def pip_download(folder, requirement, *options):
     options += ("--no-deps", "--only-binary=:all:", "--dest", folder)
-    platforms = ["--platform=manylinux1_x86_64", "--platform=manylinux2010_x86_64"]
+    platforms = [f"--platform=manylinux{age}_x86_64" for age in (1, 2010, 2014)]
     sh(sys.executable, "-m", "pip", "download", *options, *platforms, requirement)
 
 
 @cache
 def official_wheel(version):
     abi, sha256 = WHEELS[version]
-    options = (f"--abi={abi}", f"--python-version={abi[2:4]}")
-    folder = part(
-        f"wheel-{version}", lambda d: pip_download(d, f"tensorflow-gpu=={version}", *options)
-    )
+    options = (f"--abi={abi}", f"--python-version={abi[2:].rstrip('m')}")
+    # tensorflow-gpu ended with 2.11.
+    pin = f"tensorflow{'-gpu' if Version(version) < Version('2.12') else ''}=={version}"
+    folder = part(f"wheel-{version}", lambda new: pip_download(new, pin, *options))
     return checked(next(folder.glob("*.whl")), sha256)
 
 
@@ -125,7 +130,7 @@ def apt(suite="bookworm", sources=False):
     (folder / "lists/partial").mkdir(parents=True, exist_ok=True)
     # A suite's key may be newer than this system. Each source is checked against a pin instead.
     kind = "deb-src [trusted=yes]" if sources else "deb"
-    (folder / "sources.list").write_text(f"{kind} {mirror} {suite} main non-free\n")
+    write_atomically(folder / "sources.list", f"{kind} {mirror} {suite} main non-free\n".encode())
     (folder / "status").touch()
     settings = {
         "Dir::Etc::sourcelist": folder / "sources.list",
@@ -135,7 +140,12 @@ def apt(suite="bookworm", sources=False):
         "Dir::Cache": folder,
     }
     command = ["apt-get", *(f"-o{name}={value}" for name, value in settings.items())]
-    sh(*command, "update")
+    # Two test runs can share the folder, and one must not replace the lists that the other reads.
+    with locked(folder):
+        updated = folder / "updated"
+        if not updated.exists() or time.time() - updated.stat().st_mtime > LISTS_LAST_SECONDS:
+            sh(*command, "update")
+            updated.touch()
     return command
 
 
@@ -198,10 +208,6 @@ def tensorflow_headers():
     """The include folder of the official 2.14.1 wheel, which has the generated headers too."""
 
     def make(folder):
-        options = ["--python-version=3.11", "--platform=manylinux2014_x86_64"]
-        pip_download(folder, "tensorflow==2.14.1", *options)
-        (wheel,) = folder.glob("*.whl")
-        sh(program("unzip"), "-q", wheel, "tensorflow/include/*", cwd=folder)
-        wheel.unlink()
+        sh(program("unzip"), "-q", official_wheel("2.14.1"), "tensorflow/include/*", cwd=folder)
 
     return part("headers-2.14.1", make) / "tensorflow/include"

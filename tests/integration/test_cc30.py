@@ -2,13 +2,13 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 
 import pytest
 
 from tests.integration import parts
 from tests.integration.inspecting import checks_in, cuobjdump_counts, demo_library, record_of
+from tests.integration.providing import install
 from tests.support.command import call
 from tests.support.plans import plan_for, sha256
 from tests.support.server import Server, private_certificate
@@ -26,21 +26,6 @@ from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.setup import prepare_work_folder
 from tfrevive.toolchain.sources import Sources
 from tfrevive.toolchain.space import unpacked_size
-
-# Fetches from the package registry in a process of its own: this one may only reach loopback.
-PROVIDE = """
-import sys
-from tfrevive.catalog.load import load_catalog
-from tfrevive.core.folders import Cache
-from tfrevive.toolchain.provide import provide
-from tfrevive.toolchain.sources import Sources
-tools = load_catalog().tools
-provide([tools[k][v] for k, v in (a.split("=") for a in sys.argv[1:])], Cache.default(), Sources())
-"""
-
-
-def install(*tools, cwd):
-    call(sys.executable, "-c", PROVIDE, *(f"{tool.kind}={tool.label}" for tool in tools), cwd=cwd)
 
 
 def test_its_gcc_python_and_cudnn_are_installed_and_work(invoke, cache, tmp_path):

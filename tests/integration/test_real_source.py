@@ -5,6 +5,7 @@ import pytest
 from tests.integration import parts
 from tests.integration.inspecting import cuobjdump_counts, readelf
 from tests.integration.kernels import KERNELS, add_kernels
+from tests.support.needs import program
 from tests.support.plans import plan_for
 from tfrevive.build.configure import ensure_configured
 from tfrevive.core.errors import ReviveError
@@ -78,10 +79,21 @@ def test_debians_toolkit_compiles_one_of_tensorflows_own_kernels(
 
 
 def test_cpu_noavx_is_configured_and_rehearsed(rehearse, stand_in_pins):
-    assert "host-gcc 11.4.0, without AVX" in rehearse("cpu-noavx")
+    shown = rehearse("cpu-noavx")
+    assert "host-gcc 11.4.0, without AVX" in shown
+    assert "Not yet tried: the Python that this source downloads" in shown
     layout = plan_for("cpu-noavx", toolchains=stand_in_pins).layout
     assert "cuda" not in (layout.tree / ".tf_configure.bazelrc").read_text().lower()
     assert "PATH)" not in readelf("-d", layout.work / "rehearsal/bazel-bin/libprobe.so")
+
+
+def test_golds_options_would_fail_the_rehearsal(invoke, stand_in_pins, tmp_path):
+    """Bazel passes them when it finds gold, unless it is told not to."""
+    program("ld.gold")
+    flags = ["--target=cpu-noavx", f"--toolchains={stand_in_pins}"]
+    invoke("setup-toolchain", *flags, cwd=tmp_path)
+    result = invoke("rehearse", *flags, "--bazel-arg=--start_end_lib", cwd=tmp_path, expect=1)
+    assert "[linker-lacks-start-lib]" in result.stderr
 
 
 def test_a_stray_avx_flag_fails_the_rehearsal(invoke, rehearse, stand_in_pins, tmp_path):

@@ -15,6 +15,7 @@ from tests.real.repositories import REPOSITORIES, TENSORFLOW
 from tests.real.stand_ins import abseil_files, hollow_files, labels_in
 from tfrevive.core.files import fingerprint, locked, remove_tree, staged
 
+QUICK = "--bazel-arg=--config=quick"
 OVERLAYS = Path(__file__).with_name("overlay")
 FLAGS = """\
 common --experimental_repository_disable_download

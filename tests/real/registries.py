@@ -48,7 +48,7 @@ def _ask_registry(source, folder):
     elif source.kind == "debian-binary":
         sh(*apt(source.suite), "download", source.package, cwd=folder)
     elif source.kind == "wheel":
-        pip_download(folder, pin, "--python-version=3.11", "--platform=manylinux2014_x86_64")
+        pip_download(folder, pin, "--python-version=3.11")
     else:
         # pip runs an sdist's setup.py even to download it, and old ones import pkg_resources.
         pip = [folder / "venv/bin/python", "-m", "pip"]

@@ -70,10 +70,11 @@ GRPCIO = Source(
 HEADERS = "tensorflow/include"
 _ABSENT = """
     absl_py astunparse_archive com_github_googlecloudplatform_google_cloud_cpp cub_archive
-    cudnn_frontend_archive cython dill_archive gast_archive icu nccl_archive opt_einsum_archive
-    pasta pybind11 pybind11_abseil pybind11_protobuf pypi_h5py pypi_keras pypi_packaging
-    pypi_portpicker pypi_requests pypi_tensorboard pypi_tensorflow_estimator six_archive sobol_data
-    stablehlo tblib_archive termcolor_archive triton typing_extensions_archive wrapt
+    cudnn_frontend_archive cython dill_archive farmhash_gpu_archive gast_archive icu nccl_archive
+    opt_einsum_archive pasta pybind11 pybind11_abseil pybind11_protobuf pypi_h5py pypi_keras
+    pypi_packaging pypi_portpicker pypi_requests pypi_tensorboard pypi_tensorflow_estimator
+    six_archive sobol_data stablehlo tblib_archive termcolor_archive triton
+    typing_extensions_archive wrapt
 """
 
 REPOSITORIES: dict[str, Repository] = {

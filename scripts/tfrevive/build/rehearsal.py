@@ -1,13 +1,14 @@
 """Proves the toolchain in about a minute, through the tree's own crosstool and the plan's flags."""
 
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from tfrevive.build import assumptions
 from tfrevive.build.bazel import run_bazel
 from tfrevive.build.downloaded_python import is_fetched, rehearse_downloaded_python
 from tfrevive.build.rehearsal_workspace import write_workspace
 from tfrevive.catalog.bazel_flags import SHORT_RUN
+from tfrevive.catalog.model import Target
 from tfrevive.catalog.plan import Plan
 from tfrevive.core.console import say, step
 from tfrevive.core.environment import SYSTEM_PATH
@@ -69,7 +70,7 @@ def rehearse(plan: Plan, state: str) -> list[str]:
     for file in (stamp, log):
         file.unlink(missing_ok=True)
     with step("Rehearsing with the tree's own crosstool"):
-        programs = _programs(plan)
+        _require_programs(plan)
         write_workspace(plan, workspace)
         output = [f"--output_base={work / 'rehearsal-output'}", SHORT_RUN]
         argv = plan.bazel_command("build", "--keep_going", "//:all", startup=output)
@@ -81,19 +82,23 @@ def rehearse(plan: Plan, state: str) -> list[str]:
         seen += [*_architectures(plan, library), *_extension(plan, workspace, log)]
     stamp.write_bytes(_stamp_for(state))
     imports = f"Python imports {', '.join(plan.target.release.imports) or 'nothing more'}"
-    return [*seen, imports, *programs]
+    return [*seen, imports, _assumed(plan.target)]
 
 
-def _programs(plan: Plan) -> list[str]:
-    release, path = plan.target.release, plan.environment["PATH"]
-    if absent := [name for name in release.programs if not shutil.which(name, path=path)]:
+def _require_programs(plan: Plan) -> None:
+    if absent := assumptions.missing_programs(plan):
         raise ReviveError(
             f"The build calls programs that are missing: {', '.join(absent)}.",
             f"Install them with the system's packages, in one of {SYSTEM_PATH}. {_FORCE}",
         )
-    counts = f"{len(release.programs)} programs, {len(release.headers)} system headers and"
-    counts += f" {len(release.libraries)} system libraries"
-    return [f"The {counts} that the source takes for granted are there"] if release.programs else []
+
+
+def _assumed(target: Target) -> str:
+    return (
+        f"The {len(assumptions.programs(target))} programs, {len(assumptions.headers(target))}"
+        f" headers and {len(assumptions.libraries(target))} libraries that it expects of the"
+        " system are there"
+    )
 
 
 def _extension(plan: Plan, workspace: Path, log: Path) -> list[str]:

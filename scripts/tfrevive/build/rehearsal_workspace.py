@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from tfrevive.build import assumptions
 from tfrevive.catalog.plan import Plan
 from tfrevive.core.files import remove_tree
 from tfrevive.core.folders import PACKAGE
@@ -88,7 +89,7 @@ def write_workspace(plan: Plan, folder: Path) -> None:
     (folder / "WORKSPACE").write_text("\n".join(lines) + "\n")
     (folder / "include").mkdir()
     (folder / "BUILD").write_text(_build_file(plan, copy_headers(plan, folder / "include")))
-    includes = "".join(f"#include <{name}>\n" for name in plan.target.release.headers)
+    includes = "".join(f"#include <{name}>\n" for name in assumptions.headers(plan.target))
     for name, text in (("low.c", includes + _LOW), ("high.cc", _HIGH), ("importer.py", IMPORTER)):
         (folder / name).write_text(text)
     shutil.copyfile(EXTENSION, folder / EXTENSION.name)
@@ -117,7 +118,7 @@ def _build_file(plan: Plan, headers: list[str]) -> str:
         linkopts=linkopts,
         deps=[":kernel"] if cuda else [],
         imports=f"python -c 'import {modules}; print(sys.prefix)' > $@",
-        libraries=[f"-l{name}" for name in target.release.libraries],
+        libraries=[f"-l{name}" for name in assumptions.libraries(target)],
         includes=[f"include/{name}" for name in headers],
     )
     rest += extension_rule(plan, [":headers"], with_numpy="numpy" in headers)

@@ -25,7 +25,8 @@ def scrub_rpaths(plan: Plan, unpacked: Path, log: Path) -> None:
 
 def point_at(plan: Plan, file: Path, folder: Path, log: Path) -> None:
     """Make `file` look for its libraries in `folder`, wherever the two are moved together."""
-    _patchelf(plan, ["--set-rpath", f"$ORIGIN/{os.path.relpath(folder, file.parent)}"], file, log)
+    rpath = Path("$ORIGIN", os.path.relpath(folder, file.parent))
+    _patchelf(plan, ["--set-rpath", rpath], file, log)
 
 
 def _patchelf(plan: Plan, edit: Argv, file: Path, log: Path) -> None:

@@ -158,11 +158,11 @@ class Release:
     cpu_lacks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By CPU flag: the Bazel flags that keep its BUILD files from asking for that one."""
     programs: tuple[str, ...] = ()
-    """The programs that its rules and scripts call without checking."""
+    """The programs that its rules and scripts call, beyond those of every release."""
     headers: tuple[str, ...] = ()
-    """The headers that it expects of the compiler, beyond those of standard C and C++."""
-    libraries: tuple[str, ...] = ()
-    """The libraries that it expects to link, as -l names them."""
+    """The headers that it expects of Linux, beyond those of every release."""
+    actions: Mapping[str, int] = field(default_factory=dict)
+    """By artifact: how many actions its build is known to have, at least."""
     downloads_python: bool = False
     """Whether its WORKSPACE fetches a Python and a numpy, and builds with those."""
 

@@ -10,7 +10,7 @@ from tfrevive.catalog.table import Table
 RELEASE_KEYS = (
     *("gate", "configure", "flags", "repositories", "build-disk-mb", "optional", "imports"),
     *("rehearsal", "user-rc", "configure-rc", "tests", "skip-tags", "fetch-warning"),
-    *("artifacts", "built-in", "cpu-floor", "cpu-lacks", "programs", "headers", "libraries"),
+    *("artifacts", "built-in", "cpu-floor", "cpu-lacks", "programs", "headers", "actions"),
     *("downloads-python", "artifact-disk-mb"),
 )
 
@@ -38,7 +38,7 @@ def read_release(entry: Table, earlier: Release) -> Release:
     one_line = "Write each as one line."
     labels = _lists_by_name(entry.table("artifacts"), is_label, "//package:rule")
     lacks = _lists_by_name(entry.table("cpu-lacks"), _is_flag, "--name=value")
-    disk = entry.table("artifact-disk-mb")
+    disk = _numbers_by_name(entry.table("artifact-disk-mb"))
     downloads = entry.get("downloads-python", bool)
     return Release(
         gate=entry.dotted("gate") or earlier.gate,
@@ -55,18 +55,19 @@ def read_release(entry: Table, earlier: Release) -> Release:
         skip_tags=words("skip-tags", earlier.skip_tags, "", one_line),
         fetch_warning=entry.get("fetch-warning", str) or earlier.fetch_warning,
         artifacts={**earlier.artifacts, **labels},
-        artifact_disk_mb={
-            **earlier.artifact_disk_mb,
-            **{n: disk.need(n, int) for n in disk.values},
-        },
+        artifact_disk_mb={**earlier.artifact_disk_mb, **disk},
         built_in=names("built-in", earlier.built_in, "gcp"),
         cpu_floor=names("cpu-floor", earlier.cpu_floor, "sse4_1"),
         cpu_lacks={**earlier.cpu_lacks, **lacks},
         programs=names("programs", earlier.programs, "perl"),
         headers=names("headers", earlier.headers, "sys/mman.h"),
-        libraries=names("libraries", earlier.libraries, "pthread"),
+        actions={**earlier.actions, **_numbers_by_name(entry.table("actions"))},
         downloads_python=earlier.downloads_python if downloads is None else downloads,
     )
+
+
+def _numbers_by_name(table: Table) -> dict[str, int]:
+    return {name: table.need(name, int) for name in table.values}
 
 
 def _is_flag(word: str) -> bool:

@@ -45,6 +45,8 @@ def build(options: Options) -> None:
         show(f"{result}\n  {size_text(size_of(result))}, sha256 {digest_of(result)}")
         if made.artifact == "wheel" and made.target.system == "Linux":
             say("Next, test it: `nox -s smoke`, or `tf-revive smoke`.")
+        elif made.artifact in made.target.release.artifacts:
+            say(f"To compile against it, the source's headers are in {made.layout.tree}")
 
 
 def test(options: Options) -> None:

@@ -56,7 +56,7 @@ def _reporting(archive: Path) -> Iterator[None]:
 def _untar(tar: tarfile.TarFile, archive: Path, destination: Path) -> None:
     total = 0
 
-    def admit(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo:
+    def admit(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
         nonlocal total
         total += member.size
         _check_size(archive, total)
@@ -64,7 +64,10 @@ def _untar(tar: tarfile.TarFile, archive: Path, destination: Path) -> None:
             # A link may point anywhere. Writing through one is refused like any other escape.
             owner = dict.fromkeys(("uid", "gid", "uname", "gname"))
             return tarfile.tar_filter(member, folder).replace(**owner, deep=False)
-        return tarfile.data_filter(member, folder)
+        admitted = tarfile.data_filter(member, folder)
+        # makeself packs a file once for each folder above it, the later times as a hard link.
+        link, original = Path(folder, admitted.name), Path(folder, admitted.linkname)
+        return None if member.islnk() and link.exists() and link.samefile(original) else admitted
 
     tar.extractall(destination, filter=admit)
 
