@@ -8,9 +8,9 @@ from tfrevive.build.awake import staying_awake
 from tfrevive.build.progress import Progress
 
 
-def feed(lines_by_second):
+def feed(lines_by_second, expected=0):
     now = [0.0]
-    progress = Progress("Compiling", clock=lambda: now[0])
+    progress = Progress("Compiling", clock=lambda: now[0], expected=expected)
     for now[0], line in lines_by_second:
         progress(line)
 
@@ -21,6 +21,20 @@ def test_without_a_terminal_there_is_a_line_a_minute(capsys):
     lines = capsys.readouterr().err.splitlines()
     assert len(lines) == 10
     assert lines[-1] == "    Compiling: 9,541 of 16,800 actions, 9 min 1 s, roughly 2 h 0 min left"
+
+
+@pytest.mark.parametrize(
+    ("expected", "words"),
+    [
+        (0, "541 of 1,041 actions, 9 min 1 s, at least 8 min 20 s left"),
+        (4141, "541 of 4,141 actions, 9 min 1 s, roughly 1 h 0 min left"),
+    ],
+)
+def test_a_total_that_is_still_growing_is_not_taken_for_the_whole(capsys, expected, words):
+    feed([(s, f"[{s} / {s + 500:,}] x") for s in range(1, 601)], expected)
+    lines = capsys.readouterr().err.splitlines()
+    assert ["left" in line for line in lines[:4]] == [False, False, False, True]
+    assert lines[-1].endswith(words)
 
 
 def test_a_terminal_has_one_line_that_gives_way_to_errors(capsys, monkeypatch):

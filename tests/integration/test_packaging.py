@@ -87,6 +87,8 @@ def test_an_official_wheel_goes_through_every_step(
     smoke = invoke("smoke", "--json", *offline, cwd=tmp_path, env={"CUDA_VISIBLE_DEVICES": ""})
     assert statuses(checks_in(smoke)) == {
         **dict.fromkeys(["import", "matmul", "convolution", "fit", "save-load"], "passed"),
-        "GPU code": "passed", "accepts 3.5": "simulated",
-        "real card": "not run", "old CPU": "simulated",
+        "GPU code": "passed",
+        "accepts 3.5": "simulated",
+        "real card": "not run",
+        "old CPU": "simulated",
     }

@@ -1,5 +1,6 @@
 import io
 import os
+import re
 import subprocess
 import tarfile
 import zipfile
@@ -108,9 +109,9 @@ def test_the_licence_is_shown_before_the_download(install, capsys):
     assert shown.index("the licence's address") < shown.index("Fetching")
 
 
-def runfile(payload):
+def runfile(payload, *options):
     file = payload.with_suffix(".run")
-    command = [program("makeself"), payload, file, "stand-in", "./cuda-installer"]
+    command = [program("makeself"), *options, payload, file, "stand-in", "./cuda-installer"]
     subprocess.run(command, check=True, capture_output=True)
     return file.read_bytes()
 
@@ -170,6 +171,40 @@ def test_the_runfile_of_11_has_a_folder_for_each_component(install, tmp_path):
     folder = install(runfile(builds.parent), "runfile", "cuda")
     assert sorted(os.listdir(folder / "include")) == ["crt", "cublas_v2.h", "cuda_runtime.h"]
     assert (folder / "extras/CUPTI/include/cupti.h").exists()
+
+
+def as_of_makeself_2_1(data):
+    """NVIDIA's runfiles are of this age, in which the script's length is not a variable."""
+    lines = re.search(rb'^skip="(\d+)"', data, re.MULTILINE)[1]
+    script, mark, payload = data.partition(b"\n\x1f\x8b")
+    script = script.replace(b'skip="%s"' % lines, b"").replace(b'"$skip"', lines)
+    return script + mark + payload
+
+
+@pytest.mark.parametrize("form", ["--gzip", "--xz", "--nocomp", "--nomd5", "old"])
+def test_a_runfiles_script_is_not_needed(install, tmp_path, form):
+    touch(tmp_path / "payload/builds/cuda-toolkit", *TOOLKIT)
+    (tmp_path / "payload/builds/cuda-toolkit/bin/nvcc").write_bytes(content := os.urandom(300_000))
+    data = runfile(tmp_path / "payload", form.replace("old", "--gzip"))
+    data = as_of_makeself_2_1(data) if form == "old" else data
+    broken = data.replace(b"#!/bin/sh\n", b"#!/bin/sh\nexit 1 ", 1)
+    assert (install(broken, "runfile", "cuda") / "bin/nvcc").read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda data: data[:-1000], "cut short by 1,000 bytes"),
+        (lambda data: data[:-1000] + bytes(1000), "does not match the checksum inside it"),
+        (lambda data: b"<html>Sign in</html>", "is not a runfile"),
+    ],
+)
+def test_a_damaged_runfile_is_named(install, cache, tmp_path, damage, words):
+    touch(tmp_path / "payload/builds/cuda-toolkit", *TOOLKIT)
+    (tmp_path / "payload/noise").write_bytes(os.urandom(10_000))
+    with pytest.raises(ReviveError, match=words):
+        install(damage(runfile(tmp_path / "payload")), "runfile", "cuda")
+    assert installed(cache) == []
 
 
 def test_parts_are_unpacked_over_one_another(server, cache):

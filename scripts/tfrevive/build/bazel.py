@@ -40,9 +40,14 @@ def ready_bazel(plan: Plan) -> dict[str, str]:
 
 
 def run_bazel(
-    plan: Plan, argv: Sequence[str], log: Path, title: str = "Bazel", cwd: Path | None = None
+    plan: Plan,
+    argv: Sequence[str],
+    log: Path,
+    title: str = "Bazel",
+    cwd: Path | None = None,
+    expected: int = 0,
 ) -> Result:
-    progress = Progress(title)
+    progress = Progress(title, expected=expected)
     try:
         return run(
             argv, env=ready_bazel(plan), cwd=cwd or plan.layout.tree, log=log, watch=progress
@@ -57,13 +62,13 @@ def run_bazel(
 
 
 def run_to_the_end(
-    plan: Plan, command: Callable[[Plan], Sequence[str]], log: Path, title: str
+    plan: Plan, command: Callable[[Plan], Sequence[str]], log: Path, title: str, expected: int = 0
 ) -> None:
     """Run Bazel, and again after what another try can cure. A failure explains itself."""
     pauses = [] if plan.offline else list(DOWNLOAD_PAUSES)
     while True:
         start = log.stat().st_size if log.exists() else 0
-        result = run_bazel(plan, command(plan), log, title)
+        result = run_bazel(plan, command(plan), log, title, expected=expected)
         if result.ok:
             return
         faults = faults_in(log, start)

@@ -62,7 +62,7 @@ def _declaration(tree: Path, calls: list[ast.Call]) -> Declaration:
     def arguments(*names: str) -> list[ast.expr]:
         return [node for call in calls for name in names for node in _argument(call, name)]
 
-    files = {}
+    files: dict[str, Path] = {}
     for table in arguments("link_files", "additional_build_files"):
         if isinstance(table, ast.Dict):
             for label, path in zip(table.keys, table.values, strict=True):

@@ -116,7 +116,8 @@ def _compile(tree: Prepared, tag: str, folder: Path) -> Path:
             run_to_the_end(plan, Plan.bazel_analysis, log, "Analysing")
         rehearsal.ensure_python_rehearsed(plan, tree.state)
         with step("Compiling with Bazel"):
-            run_to_the_end(plan, Plan.bazel_build, log, "Compiling")
+            expected = plan.target.release.actions.get(plan.artifact, 0)
+            run_to_the_end(plan, Plan.bazel_build, log, "Compiling", expected)
         with step("Packaging"), scratch(plan.layout.work / "packaging") as staging:
             package = _PACKAGERS[plan.artifact][0] if plan.artifact in _PACKAGERS else make_folder
             result = package(plan, tag, staging, log)

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from tfrevive.core.console import say, time_text
 
 PLAIN_EVERY_SECONDS = 60
+# Until then, the pace is that of reading the caches.
+SETTLING_SECONDS = 180
 LONGEST_LINE = 300
 _COUNT = re.compile(r"\[([\d,]+) / ([\d,]+)\]")
 _WORTH_SHOWING = re.compile(
@@ -20,12 +22,15 @@ _WORTH_SHOWING = re.compile(
 class Progress:
     """Call it with each line. On a terminal the line is redrawn; elsewhere it is repeated."""
 
-    def __init__(self, title: str, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self, title: str, clock: Callable[[], float] = time.monotonic, expected: int = 0
+    ) -> None:
         self.title = title
+        self.expected = expected
         self.clock = clock
         self.started = clock()
         self.shown: float | None = None
-        self.samples: deque[tuple[float, int]] = deque()
+        self.samples: deque[tuple[float, int, int]] = deque()
         self.on_terminal = sys.stderr.isatty()
 
     def __call__(self, line: str) -> None:
@@ -38,17 +43,19 @@ class Progress:
     def clear(self) -> None:
         self._draw("")
 
-    def _advance(self, done: int, total: int) -> None:
+    def _advance(self, done: int, found: int) -> None:
         spent = self.clock() - self.started
-        self.samples.append((spent, done))
+        # Bazel counts only the actions that it has come to, which can be a fifth of them.
+        total = found if done == found else max(found, self.expected)
+        self.samples.append((spent, done, total))
         # Only the later half of the run sets the pace: a resumed build starts with a leap.
         while self.samples[0][0] < spent / 2:
             self.samples.popleft()
-        then, done_then = self.samples[0]
+        then, done_then, total_then = self.samples[0]
         text = f"    {self.title}: {done:,} of {total:,} actions, {time_text(spent)}"
-        if done_then < done < total and then < spent:
+        if done_then < done < total and then < spent and spent >= SETTLING_SECONDS:
             left = (total - done) * (spent - then) / (done - done_then)
-            text += f", roughly {time_text(left)} left"
+            text += f", {'at least' if total > total_then else 'roughly'} {time_text(left)} left"
         if self.on_terminal:
             self._draw(text)
         elif done and (self.shown is None or spent - self.shown >= PLAIN_EVERY_SECONDS):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfrevive.catalog.bazel_flags import BAZEL_HEAP_MB, JOB_MEMORY_MB
+from tfrevive.catalog.bazel_flags import JOB_MEMORY_MB
 from tfrevive.catalog.model import Download, Own
 from tfrevive.catalog.plan import Plan
 from tfrevive.core.console import size_text
@@ -37,7 +37,8 @@ def estimate(plan: Plan) -> Estimate:
     tools = {(tool.kind, tool.label): tool for tool in target.tools.values()}.values()
     download = download_size(tools, cache.downloads)
     unpacked = sum(unpacked_size(tool) for tool in tools if not tool.folder(cache.tools).exists())
-    output = target.release.build_disk_mb * MEGABYTE
+    output = plan.output_mb * MEGABYTE
+    cached = output if plan.disk_cache else 0
     jobs = plan.jobs
     unsized = dict.fromkeys(
         key
@@ -48,16 +49,17 @@ def estimate(plan: Plan) -> Estimate:
     )
     return Estimate(
         download_bytes=download,
-        disk_bytes=download + unpacked + output,
-        memory_mb=BAZEL_HEAP_MB + jobs * JOB_MEMORY_MB,
+        disk_bytes=download + unpacked + output + cached,
+        memory_mb=plan.heap_mb + jobs * JOB_MEMORY_MB,
         jobs=jobs,
         hours=(math.ceil(ONE_CORE_HOURS / jobs), ONE_CORE_HOURS),
         basis={
             "download": "the pinned files not yet in the cache; no size is known for "
             + ", ".join([*unsized, "TensorFlow's dependencies"]),
-            "disk": f"the downloads, {size_text(unpacked)} of unpacked tools, and an unmeasured"
-            f" allowance of {size_text(output)} for Bazel's output",
-            "memory": f"{BAZEL_HEAP_MB} MB for Bazel and {JOB_MEMORY_MB} MB a job; users report"
+            "disk": f"the downloads, {size_text(unpacked)} of unpacked tools, and an"
+            f" allowance of {size_text(output)} for Bazel's output"
+            + (", twice over for its disk cache" if cached else ""),
+            "memory": f"{plan.heap_mb} MB for Bazel and {JOB_MEMORY_MB} MB a job; users report"
             " 2 to 4 GB a job",
             "time": f"not measured here. Users report {ONE_CORE_HOURS} h on one core, 6 h on an old"
             " Xeon and over 9 h on a Core 2 Duo, for various releases; the low figure is the first"

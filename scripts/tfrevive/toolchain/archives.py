@@ -2,6 +2,7 @@
 
 import gzip
 import lzma
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -66,10 +67,14 @@ def _untar(tar: tarfile.TarFile, archive: Path, destination: Path) -> None:
             return tarfile.tar_filter(member, folder).replace(**owner, deep=False)
         admitted = tarfile.data_filter(member, folder)
         # makeself packs a file once for each folder above it, the later times as a hard link.
-        link, original = Path(folder, admitted.name), Path(folder, admitted.linkname)
-        return None if member.islnk() and link.exists() and link.samefile(original) else admitted
+        return None if member.islnk() and _is_linked(admitted, folder) else admitted
 
     tar.extractall(destination, filter=admit)
+
+
+def _is_linked(member: tarfile.TarInfo, folder: str) -> bool:
+    link, original = (Path(folder, name) for name in (member.name, member.linkname))
+    return os.path.lexists(link) and os.path.samestat(link.lstat(), original.lstat())
 
 
 def merge_into(source: Path, destination: Path) -> None:
