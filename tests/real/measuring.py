@@ -48,10 +48,6 @@ def measured(argv, *, cwd, env, logs, kill_at=None):
     }
 
 
-def disk_mb(folder):
-    return int(subprocess.check_output(["du", "-sB", "1000000", folder]).split()[0])
-
-
 def _children_cpu():
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
