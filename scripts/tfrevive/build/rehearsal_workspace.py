@@ -121,6 +121,8 @@ def _build_file(plan: Plan, headers: list[str]) -> str:
         libraries=[f"-l{name}" for name in assumptions.libraries(target)],
         includes=[f"include/{name}" for name in headers],
     )
-    rest += extension_rule(plan, [":headers"], with_numpy="numpy" in headers)
+    rest += extension_rule(
+        plan, [":headers"], with_numpy="numpy" in (*headers, *target.release.imports)
+    )
     system_libraries = ["-ldl", "-lpthread", "-lrt"] if target.system == "Linux" else []
     return (_KERNEL.format(system_libraries=system_libraries) if cuda else "") + rest
