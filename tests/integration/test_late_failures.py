@@ -83,7 +83,9 @@ def test_a_dependency_whose_download_fails_once_is_tried_again(checkout, server,
             f'http_file(name = "some-data", urls = ["{server.url}/dependency"],'
             f' sha256 = "{sha256(data)}")\n'
         )
-    flags = ["--target=demo", f"--set=tensorflow={checkout}", "--artifact=@some-data//file"]
+    rule = 'genrule(name = "copy", srcs = ["@some-data//file"], outs = ["out"], cmd = "cp $< $@")'
+    (checkout / "tools/BUILD").write_text(rule)
+    flags = ["--target=demo", f"--set=tensorflow={checkout}", "--artifact=//tools:copy"]
     result = call(*INVOKE, "build", *flags, cwd=tmp_path)
     assert result.stderr.count("A download failed. Trying again") == 1
-    assert [file.read_bytes() for file in tmp_path.glob("dist/demo/*/downloaded")] == [data]
+    assert [file.read_bytes() for file in tmp_path.glob("dist/demo/*/out")] == [data]

@@ -34,8 +34,11 @@ def make_folder(plan: Plan, build_tag: str, folder: Path, log: Path) -> Path:
         base = plan.layout.output_base if path.startswith("external/") else plan.layout.tree
         _copy(base / path, result / _place(path, plan), copies)
     if not copies:
-        cure = "Name a rule that makes files, such as a cc_binary or a genrule."
-        raise ReviveError(f"Bazel built {plan.artifact}, which has no outputs.", cure)
+        cure = (
+            "Name a rule that makes files, such as a cc_binary or a genrule. The source files of a"
+            f" filegroup are not outputs; they are in {plan.layout.tree}"
+        )
+        raise ReviveError(f"{plan.artifact} makes no files.", cure)
     _bring_libraries(plan, result, copies, log)
     scrub_rpaths(plan, result, log)
     return result
