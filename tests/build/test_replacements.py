@@ -17,6 +17,7 @@ def workspace():
         name = "llvm-project",
         additional_build_files = {clean_dep("//third_party:part.BUILD"): "mlir/BUILD"},
     )
+    tf_http_archive(name = "crc32c", build_file = "@cloud//third_party:old.BUILD")
 """,
     "third_party/llvm/workspace.bzl": """
 def repo(name):
@@ -56,6 +57,7 @@ def made_by(plan):
     [
         ("llvm-project", {"BUILD.bazel": "whole", "mlir/BUILD": "part"}),
         ("llvm-raw", {"BUILD": "its own", "a/b": "part"}),
+        ("crc32c", {"BUILD": "its own"}),
         ("python", {"BUILD": "its own"}),
         ("python_x86_64-unknown-linux-gnu", {"BUILD": "its own"}),
     ],

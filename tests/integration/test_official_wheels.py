@@ -66,6 +66,7 @@ def test_2_3_2_computes_on_the_cpu_and_ignores_a_3_0_card(tmp_path):
     assert "instructions that this CPU lacks" in checks["old CPU"]["reason"]
 
 
+@pytest.mark.slow
 def test_2_3_2_accepts_a_3_5_card(smoke):
     flags = ["--set=capabilities=3.5", "--set=march=sandybridge"]
     checks = smoke(official_wheel("2.3.2"), *flags, expect=0)
@@ -91,6 +92,7 @@ def test_1_15_5s_xla_abort_is_named(smoke):
     assert "xla=false" in check["cure"]
 
 
+@pytest.mark.slow
 def test_an_open_gate_is_not_enough(smoke, tmp_path):
     original = official_wheel("2.3.2")
     edited = tmp_path / original.name

@@ -14,7 +14,7 @@ import pytest
 
 from tests.integration.inspecting import demo_info
 from tests.support.command import INVOKE, call
-from tests.support.needs import program
+from tests.support.needs import program, slow
 from tests.support.plans import plan_for
 from tfrevive.core.files import remove_tree
 
@@ -86,6 +86,7 @@ def gate(patch, tmp_path):
     return patch("tensorflow/tools/pip_package/BUILD", "\n    ],\n)\n", GATE.format(tmp_path))
 
 
+@pytest.mark.slow
 def test_a_kill_while_downloading_and_another_while_unpacking(
     start, invoke, cache, server, tmp_path_factory
 ):
@@ -118,7 +119,7 @@ def test_a_kill_while_downloading_and_another_while_unpacking(
     remove_tree(home)
 
 
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL", "power cut"])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL", slow("SIGTERM"), slow("power cut")])
 def test_a_stop_while_compiling_leaves_nothing_running_and_loses_nothing(
     start, invoke, no_network, fresh, gate, home, tmp_path, stop
 ):
@@ -149,6 +150,7 @@ def test_a_stop_while_compiling_leaves_nothing_running_and_loses_nothing(
     assert demo_info(Path(result.stdout.splitlines()[0]), tmp_path)["nvcc_gcc"] == "7.5.0"
 
 
+@pytest.mark.slow
 def test_a_second_run_waits_for_the_first_and_says_so(start, fresh, gate, tmp_path):
     first, one = start("build", *fresh, gate)
     wait_for((tmp_path / "reached").exists, first)

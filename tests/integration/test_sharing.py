@@ -68,6 +68,7 @@ def test_a_mirror_serves_an_empty_cache_with_no_network(
     assert call("env/venv/bin/python", "-c", script, cwd=tmp_path).stdout == "[[42.0]]\n"
 
 
+@pytest.mark.slow
 def test_a_mirror_for_an_official_wheel_installs_it_with_no_network(
     invoke, no_network, empty_home, tmp_path
 ):
@@ -118,6 +119,7 @@ def test_a_clean_output_base_is_filled_from_nginx_and_the_password_is_kept_nowhe
     call("grep", "-rl", PASSWORD, layout.work, tmp_path / "dist", cwd=tmp_path, expect=1)
 
 
+@pytest.mark.slow
 def test_a_real_cluster_runs_the_actions(fresh, tmp_path):
     with (
         clusters.private_network() as network,

@@ -12,5 +12,10 @@ def missing(reason):
     pytest.skip(reason)
 
 
+def slow(*values):
+    """One case of a test that needs more time than CI has."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def program(name):
     return shutil.which(name) or missing(f"{name} is not installed")

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _DECLARING = ("WORKSPACE", "tensorflow/workspace*.bzl", "third_party/**/workspace.bzl")
-_LABEL = re.compile(r"(?:@\w*)?//([\w./-]*):([\w./+-]+)")
+# A file of another dependency is not here to be copied, so the user's folder must bring its own.
+_LABEL = re.compile(r"(?:@|@org_tensorflow)?//([\w./-]*):([\w./+-]+)")
 
 
 @dataclass(frozen=True)
