@@ -254,6 +254,8 @@ REPOSITORIES: dict[str, Repository] = {
             "254f3642b04e309fee775123133c6464181addc150499561020312ec61c1bf7c",
         ),
         build_file="jpeg/jpeg.BUILD",
+        # TensorFlow's BUILD file is for 2.1.4, whose template did not need this one filled in.
+        edits=(("jconfigint.h.in", "@THREAD_LOCAL@", "__thread"),),
     ),
     "nsync": Repository(
         upstream(

@@ -35,7 +35,7 @@ cc_binary(
     deps = {deps!r},
 )
 
-cc_library(name = "low", srcs = ["low.c"], linkopts = {libraries!r}, linkstatic = 1)
+cc_library(name = "low", srcs = ["low.cc"], linkopts = {libraries!r}, linkstatic = 1)
 
 cc_library(name = "high", srcs = ["high.cc"], linkstatic = 1, deps = [":low"])
 
@@ -57,8 +57,8 @@ cc_binary(
     deps = {deps!r},
 )
 """
-_HIGH = 'extern "C" int Low();\nint High() { return 7 * Low(); }\n'
-_LOW = "int Low(void) { return 6; }\n"
+_HIGH = "int Low();\nint High() { return 7 * Low(); }\n"
+_LOW = "int Low() { return 6; }\n"
 IMPORTER = """\
 import os, sys
 sys.path.insert(0, os.path.dirname(os.path.abspath(sys.argv[1])))
@@ -90,7 +90,7 @@ def write_workspace(plan: Plan, folder: Path) -> None:
     (folder / "include").mkdir()
     (folder / "BUILD").write_text(_build_file(plan, copy_headers(plan, folder / "include")))
     includes = "".join(f"#include <{name}>\n" for name in assumptions.headers(plan.target))
-    for name, text in (("low.c", includes + _LOW), ("high.cc", _HIGH), ("importer.py", IMPORTER)):
+    for name, text in (("low.cc", includes + _LOW), ("high.cc", _HIGH), ("importer.py", IMPORTER)):
         (folder / name).write_text(text)
     shutil.copyfile(EXTENSION, folder / EXTENSION.name)
     for name in ("host.cc", "kernel.cu.cc"):
