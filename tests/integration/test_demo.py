@@ -116,6 +116,7 @@ def test_another_plan_gets_another_wheel_and_loses_its_cache_rpath(demo, invoke,
     assert audit["xla"]
 
 
+@pytest.mark.slow
 def test_two_compilers_in_a_hostile_environment(demo, invoke, tmp_path):
     traps = tmp_path / "traps"
     traps.mkdir()

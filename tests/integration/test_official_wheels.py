@@ -85,6 +85,7 @@ def test_1_4_0_accepts_a_3_0_card_and_a_cpu_without_avx(smoke):
     }
 
 
+@pytest.mark.slow
 def test_1_15_5s_xla_abort_is_named(smoke):
     check = smoke(official_wheel("1.15.5"), expect=1)["accepts 3.0"]
     assert check["status"] == "failed"

@@ -164,6 +164,7 @@ def test_a_second_run_waits_for_the_first_and_says_so(start, fresh, gate, tmp_pa
     assert len(list(tmp_path.glob("dist/demo/*.whl"))) == 1
 
 
+@pytest.mark.slow
 def test_a_compiler_killed_for_memory_is_retried_with_fewer_jobs(start, fresh):
     """The test sends the signal that the kernel would."""
     process, output = start("build", *fresh, "--jobs=4")
@@ -183,6 +184,7 @@ rm "$0/ballast"
 """
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_explained_and_then_the_build_carries_on(
     demo, no_network, fresh, gate, tmp_path
 ):

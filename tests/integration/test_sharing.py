@@ -80,6 +80,7 @@ def test_a_mirror_for_an_official_wheel_installs_it_with_no_network(
     assert "libcudnn.so.7.6.5" in shown
 
 
+@pytest.mark.slow
 def test_the_disk_cache_outlives_the_output_but_not_a_change_of_compiler(invoke, fresh, tmp_path):
     flags = [*fresh, f"--disk-cache={tmp_path}/disk"]
     assert "8 local" in summary(invoke("build", *flags, cwd=tmp_path))
