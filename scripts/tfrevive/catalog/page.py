@@ -13,7 +13,7 @@ _OPENING = """\
 # Targets
 
 `invoke targets` prints the same list, and `invoke plan --target=NAME` shows one target's whole
-recipe. "Run" means by the project's own tests. "Read" means that the answers to `./configure` and the
+recipe. "Run" means by the project's tests. "Read" means that the answers to `./configure` and the
 flags were compared with that source. [Building](building.md#sycl) says more on SYCL and macOS."""
 
 
