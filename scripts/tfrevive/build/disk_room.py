@@ -14,9 +14,10 @@ def require_room(plan: Plan) -> None:
         return
     # Measuring a stopped build's output takes seconds, so it is done only when it can matter.
     made = sum(map(disk_usage, plan.layout.output_base.glob("execroot/*/bazel-out")))
+    needed = room_needed(plan, made)
+    shared = plan.disk_cache and len(needed) == 1
     purpose = "The build, with its disk cache (--disk-cache=none saves half),"
-    for folder, size in room_needed(plan, made).items():
-        shared = plan.disk_cache and len(room_needed(plan)) == 1
+    for folder, size in needed.items():
         require_space(folder, size, purpose if shared else "The build")
 
 

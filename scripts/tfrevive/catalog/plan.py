@@ -135,6 +135,7 @@ def make_plan(
 ) -> Plan:
     """`machine` builds. `runner`, if there is one, is the machine that the wheel is for."""
     layout, backend, sharing = Layout(target, cache), BACKENDS[target.backend], sharing or Sharing()
+    # An unknown artifact is refused here, not at the first step that needs its labels.
     labels_of(artifact, target.release)
     findings = [
         *check_builder(layout, machine),
