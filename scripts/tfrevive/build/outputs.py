@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -29,10 +30,11 @@ def make_folder(plan: Plan, build_tag: str, folder: Path, log: Path) -> Path:
     """A folder under `folder`, with what Bazel's last run in `log` says that it made."""
     result = folder / folder_name(plan, build_tag)
     copies: dict[Path, Path] = {}
-    for path in listed_outputs(log.read_text("utf-8", "replace").rpartition("\n$ ")[2]):
+    paths = listed_outputs(log.read_text("utf-8", "replace").rpartition("\n$ ")[2])
+    for path, place in _places(paths, plan).items():
         # The files of other repositories are named from the output base.
         base = plan.layout.output_base if path.startswith("external/") else plan.layout.tree
-        _copy(base / path, result / _place(path, plan), copies)
+        _copy(base / path, result / place, copies)
     if not copies:
         cure = (
             "Name a rule that makes files, such as a cc_binary or a genrule. The source files of a"
@@ -49,9 +51,19 @@ def listed_outputs(text: str) -> list[str]:
     return [*made, *(str(Path(package, name)) for package, name in _SOURCE.findall(text))]
 
 
-def _place(path: str, plan: Plan) -> Path:
+def _places(paths: list[str], plan: Plan) -> dict[str, Path]:
+    """Outputs that would take one place keep their packages' paths, so that none is lost."""
+    whole = {path: Path(_OUTPUT_ROOT.sub("", path)) for path in paths}
+    short = {inside: _shortened(inside, plan) for inside in whole.values()}
+    wanted = Counter(short.values())
+    return {
+        path: short[inside] if wanted[short[inside]] == 1 else inside
+        for path, inside in whole.items()
+    }
+
+
+def _shortened(inside: Path, plan: Plan) -> Path:
     """An output in a label's own package goes at the top. Any other keeps its package's path."""
-    inside = Path(_OUTPUT_ROOT.sub("", path))
     for label in plan.labels:
         repository, _, rest = label.partition("//")
         package = Path(repository.replace("@", "external/"), rest.partition(":")[0])
