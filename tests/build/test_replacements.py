@@ -90,3 +90,16 @@ def test_nothing_is_written_through_a_link_in_the_users_folder(replacing, tmp_pa
     with pytest.raises(BadInput, match="outside the copy"):
         made_by(replacing("llvm-raw"))
     assert list((tmp_path / "outside").iterdir()) == []
+
+
+def test_a_folder_that_holds_the_cache_would_be_copied_into_itself(cache):
+    with pytest.raises(BadInput, match="holds tf-revive's cache"):
+        plan_for("demo", f"replace.zlib={cache.root.parent}")
+
+
+def test_a_folder_of_too_many_files_is_refused(replacing, tmp_path, monkeypatch):
+    monkeypatch.setattr("tfrevive.catalog.own_tools.MOST_ENTRIES", 2)
+    assert replacing("crc32c").target.replaced == ("crc32c",)
+    (tmp_path / "mine/mlir/third").touch()
+    with pytest.raises(BadInput, match="over the limit of 2 files"):
+        replacing("crc32c")

@@ -3,13 +3,16 @@
 import os
 import platform
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 
 from tfrevive.catalog.identify import identified
 from tfrevive.catalog.model import FOLDER_MARKS, Catalog, Own, OwnArchive, Scattered, Tool
 from tfrevive.core.errors import BadInput
+from tfrevive.core.folders import Cache
 
 DEBIAN_TOOLKIT = "lib/nvidia-cuda-toolkit"
+MOST_ENTRIES = 500_000
 
 
 def supplied_tool(entry: Tool) -> Tool:
@@ -70,4 +73,17 @@ def _source(kind: str, path: Path, where: str) -> Own | OwnArchive | Scattered:
         holding = f" that holds {FOLDER_MARKS[kind]}" if FOLDER_MARKS[kind] else ""
         cure = f"Give the folder{holding}, or the archive as it was downloaded."
         raise BadInput(f"{where}: {path} is not a {kind} folder.", cure)
+    if kind == "repository":
+        _require_copyable(path, where)
     return Own(path)
+
+
+def _require_copyable(folder: Path, where: str) -> None:
+    """No file marks a repository, so a slip such as `~` or `/` would be read and copied whole."""
+    cure = "Give the dependency's own folder, or its archive."
+    if Cache.default().root.is_relative_to(folder):
+        raise BadInput(f"{where}: {folder} holds tf-revive's cache, where its copy goes.", cure)
+    counts = accumulate(len(folders) + len(files) for _, folders, files in os.walk(folder))
+    if any(count > MOST_ENTRIES for count in counts):
+        cause = f"{where}: {folder} is over the limit of {MOST_ENTRIES:,} files and folders."
+        raise BadInput(cause, cure)
