@@ -4,8 +4,10 @@ Its folder is kept, so the test can be stopped and started again like any build,
 add up every run. Delete the folder to start from nothing.
 """
 
+import hashlib
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -75,13 +77,29 @@ def figures(runs):
     )
 
 
+def was_cached_first(file):
+    """Bazel stores an object after making it, so one that is younger than its copy was restored."""
+    digest = hashlib.sha256(file.read_bytes()).hexdigest()
+    copies = (HOME / "bazel-results/cas").glob(f"*/{digest}")
+    return any(copy.stat().st_mtime_ns < file.stat().st_mtime_ns for copy in copies)
+
+
+def cache_hits():
+    logs = "".join(log.read_text() for log in HOME.glob("work/*/logs/build-*.log"))
+    return sum(map(int, re.findall(r"(\d+) disk cache hit", logs)))
+
+
 def test_the_kill_cost_only_the_files_that_were_being_compiled(runs):
+    """A killed Bazel forgets its last seconds of work, and takes that from the disk cache."""
     (before,) = (run["objects"] for run in runs if "objects" in run)
     after = objects()
-    again = [name for name, date in before.items() if after[name] != date]
-    print(f"{len(again)} of the {len(before)} objects from before the kill were compiled again")
+    rewritten = [Path(name) for name, date in before.items() if after[name] != date]
+    restored = sum(map(was_cached_first, rewritten))
+    again = len(rewritten) - restored
+    print(f"Of {len(before)} objects, {restored} came from the disk cache and {again} were lost")
     assert len(before) > 100
-    assert len(again) <= os.cpu_count()
+    assert restored <= cache_hits()
+    assert again <= os.cpu_count()
 
 
 @pytest.fixture(scope="module")
