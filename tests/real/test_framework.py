@@ -4,7 +4,6 @@ Its folder is kept, so the test can be stopped and started again like any build,
 add up every run. Delete the folder to start from nothing.
 """
 
-import hashlib
 import json
 import os
 import re
@@ -20,7 +19,7 @@ from tests.real.measuring import measured
 from tests.support.command import INVOKE, call
 from tests.support.needs import program
 from tfrevive.core.console import size_text, time_text
-from tfrevive.core.files import disk_usage, write_json
+from tfrevive.core.files import disk_usage, sha256_of, write_json
 
 FOLDER = parts.PARTS / "real-build"
 HOME, JOURNAL = FOLDER / "home", FOLDER / "runs.json"
@@ -79,8 +78,7 @@ def figures(runs):
 
 def was_cached_first(file):
     """Bazel stores an object after making it, so one that is younger than its copy was restored."""
-    digest = hashlib.sha256(file.read_bytes()).hexdigest()
-    copies = (HOME / "bazel-results/cas").glob(f"*/{digest}")
+    copies = (HOME / "bazel-results/cas").glob(f"*/{sha256_of(file)}")
     return any(copy.stat().st_mtime_ns < file.stat().st_mtime_ns for copy in copies)
 
 
