@@ -17,129 +17,129 @@ BAZEL = ("jobs", "bazel_arg", "disk_cache", "remote_cache", "remote_executor")
 @task("toolchains", "json")
 def targets(options: Options) -> None:
     """List the targets, and how far each has been tested."""
-    from tfrevive.cli import planning
+    from tfrevive.cli.plan import targets
 
-    planning.targets(options)
+    targets(options)
 
 
 @task("profile", "gpu", "toolchains", "json")
 def doctor(options: Options) -> None:
     """Check this machine, or a profile or a card's name, and recommend a target."""
-    from tfrevive.cli import doctoring
+    from tfrevive.cli.doctor import doctor
 
-    doctoring.doctor(options, options.gpu, options.json)
+    doctor(options, options.gpu, options.json)
 
 
 @task("to")
 def profile(options: Options) -> None:
     """Describe this machine in a file, to build for it on another."""
-    from tfrevive.cli import doctoring
+    from tfrevive.cli.doctor import profile
 
-    doctoring.profile(options.to, options.dry)
+    profile(options.to, options.dry)
 
 
 @task(*PLAN, *BAZEL, "artifact", "json")
 def plan(options: Options) -> None:
     """Show what a build would do. Downloads nothing and writes nothing."""
-    from tfrevive.cli import planning
+    from tfrevive.cli.plan import plan
 
-    planning.plan(options)
+    plan(options)
 
 
 @task(*PLAN, *DOWNLOAD)
 def setup_toolchain(options: Options) -> None:
     """Fetch and unpack the pinned tools, without root, and confirm the compilers."""
-    from tfrevive.cli import building
+    from tfrevive.cli.build import setup_toolchain
 
-    building.setup_toolchain(options)
+    setup_toolchain(options)
 
 
 @task(*PLAN, *DOWNLOAD, *BAZEL)
 def configure(options: Options) -> None:
     """Run ./configure unattended, patch the bazelrc, and check the result."""
-    from tfrevive.cli import building
+    from tfrevive.cli.build import configure
 
-    building.configure(options)
+    configure(options)
 
 
 @task(*PLAN, *DOWNLOAD, *BAZEL)
 def rehearse(options: Options) -> None:
     """Build a kernel, a library and a host tool with the tree's own crosstool."""
-    from tfrevive.cli import building
+    from tfrevive.cli.build import rehearse
 
-    building.rehearse(options)
+    rehearse(options)
 
 
 @task(*PLAN, *DOWNLOAD, *BAZEL, "artifact")
 def build(options: Options) -> None:
     """Build a wheel into dist/<target>/, running the earlier steps as needed."""
-    from tfrevive.cli import building
+    from tfrevive.cli.build import build
 
-    building.build(options)
+    build(options)
 
 
 @task(*PLAN, *DOWNLOAD, *BAZEL, "tests")
 def test(options: Options) -> None:
     """Run TensorFlow's own Bazel tests with the target's settings."""
-    from tfrevive.cli import building
+    from tfrevive.cli.build import test
 
-    building.test(options)
+    test(options)
 
 
 @task("wheel", *TARGET, "json")
 def audit(options: Options) -> None:
     """Check a wheel or a library against a target, without running any of it."""
-    from tfrevive.cli import checking
+    from tfrevive.cli.wheel import audit
 
-    checking.audit(options)
+    audit(options)
 
 
 @task("wheel", *TARGET, *DOWNLOAD, "json")
 def smoke(options: Options) -> None:
     """Test a wheel in an isolated virtualenv: on the CPU, and on simulated and real cards."""
-    from tfrevive.cli import checking
+    from tfrevive.cli.wheel import smoke
 
-    checking.smoke(options)
+    smoke(options)
 
 
 @task("wheel", "into", "kernel", *TARGET, *DOWNLOAD)
 def install(options: Options) -> None:
     """Make a ready environment for a wheel: Python, CUDA libraries, cuDNN and pins."""
-    from tfrevive.cli import checking
+    from tfrevive.cli.wheel import install
 
-    checking.install(options)
+    install(options)
 
 
 @task("log", "json")
 def explain(options: Options) -> None:
     """Name the cause and the cure of the failure in a log."""
-    from tfrevive.cli import explaining
+    from tfrevive.cli.explain import explain
 
-    explaining.explain(options.log, options.json)
+    explain(options.log, options.json)
 
 
 @task("to", *PLAN, *DOWNLOAD, "bazel_arg", "artifact", "wheel")
 def fetch(options: Options) -> None:
     """Save everything that a build needs in a folder, for --mirror DIR --offline."""
-    from tfrevive.cli import keeping
+    from tfrevive.cli.fetch import fetch
 
-    keeping.fetch(options)
+    fetch(options)
 
 
 @task(*PLAN, *DOWNLOAD, *BAZEL)
 def shell(options: Options) -> None:
     """Open a shell in the configured source tree, with the toolchain active."""
-    from tfrevive.cli import building
+    from tfrevive.cli.build import shell
 
-    building.shell(options)
+    shell(options)
 
 
 @task("downloads", "yes")
 def clean(options: Options) -> None:
     """Show what the cache holds, and free the space. Keeps wheels and your own files."""
-    from tfrevive.cli import keeping
+    from tfrevive.cli.clean import clean
 
-    keeping.clean(options)
+    clean(options)
 
 
 namespace = Collection(

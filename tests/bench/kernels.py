@@ -5,9 +5,9 @@ from tests.integration.kernels import KERNELS, add_kernels
 from tests.integration.pins import serving_pins
 from tests.support.command import INVOKE
 from tests.support.plans import plan_for
-from tfrevive.catalog.bazel_flags import Sharing
 from tfrevive.core.files import remove_tree
 from tfrevive.machine.detect import this_machine
+from tfrevive.plan.bazel_flags import Sharing
 
 LARGEST_FLAGS_RATIO, LARGEST_REBUILD_RATIO = 0.66, 0.25
 CONFIGURES_DEFAULT = "capabilities=3.5,7.0"

@@ -7,7 +7,7 @@ import pytest
 
 from tests.diagnose.logs import HARMLESS
 from tests.support.command import INVOKE, call
-from tfrevive.cli.explaining import explain
+from tfrevive.cli.explain import explain
 from tfrevive.core.errors import BadInput
 
 OLD_GLIBC = "ImportError: /lib64/libm.so.6: version `GLIBC_2.27' not found"

@@ -5,11 +5,11 @@ import pytest
 
 from tests.support.plans import MACHINE
 from tfrevive.catalog.load import load_catalog
+from tfrevive.cli.doctor_text import report_json, report_text
 from tfrevive.core.errors import BadInput
 from tfrevive.doctor.advice import Practice, advise
+from tfrevive.doctor.described_machine import named_patient, profiled_patient
 from tfrevive.doctor.estimate import check_disk
-from tfrevive.doctor.patient import named_patient, profiled_patient
-from tfrevive.doctor.report import report_json, report_text
 from tfrevive.machine.profile import Card, OpenClDevice
 from tfrevive.machine.storage import Disk
 

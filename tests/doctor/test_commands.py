@@ -5,10 +5,11 @@ import socket
 import pytest
 
 from tests.machine.stand_ins import StandInMachine
-from tfrevive.cli import doctoring
+from tfrevive.cli import doctor as commands
 from tfrevive.cli.options import Options
 from tfrevive.core.errors import BadInput
 from tfrevive.machine.profile_file import read_profile
+from tfrevive.workflows.doctor import DEFAULT_PROFILE
 
 
 @pytest.fixture(autouse=True)
@@ -20,8 +21,8 @@ def stand_in(tmp_path, monkeypatch):
 
 
 def test_a_profile_holds_the_card_and_nothing_personal(tmp_path):
-    doctoring.profile(None)
-    file = tmp_path / doctoring.DEFAULT_PROFILE
+    commands.profile(None)
+    file = tmp_path / DEFAULT_PROFILE
     assert "10de:0ffa" in [card.pci_id for card in read_profile(file).cards]
     words = set(file.read_text().replace('"', " ").split())
     assert not words & {socket.gethostname(), getpass.getuser()}
@@ -29,38 +30,38 @@ def test_a_profile_holds_the_card_and_nothing_personal(tmp_path):
 
 
 def test_an_earlier_profile_is_replaced_and_any_other_file_is_kept(tmp_path, stand_in):
-    doctoring.profile("old.toml")
+    commands.profile("old.toml")
     stand_in.prints("nvidia-smi", "0000:FE:00.0, 0x0FFA10DE, 470.82.00, 981, Quadro K600")
-    doctoring.profile("old.toml")
+    commands.profile("old.toml")
     assert read_profile(tmp_path / "old.toml").driver == "470.82.00"
     (tmp_path / "notes.toml").write_text("format = 1\n")
     with pytest.raises(BadInput, match="left alone"):
-        doctoring.profile("notes.toml")
+        commands.profile("notes.toml")
     assert (tmp_path / "notes.toml").read_text() == "format = 1\n"
 
 
 def test_a_folder_standard_output_and_a_missing_folder(tmp_path, capsys):
-    doctoring.profile("bin")
+    commands.profile("bin")
     capsys.readouterr()
-    doctoring.profile("-")
-    assert capsys.readouterr().out == (tmp_path / "bin" / doctoring.DEFAULT_PROFILE).read_text()
+    commands.profile("-")
+    assert capsys.readouterr().out == (tmp_path / "bin" / DEFAULT_PROFILE).read_text()
     with pytest.raises(BadInput, match="Cannot write"):
-        doctoring.profile("absent/p.toml")
+        commands.profile("absent/p.toml")
 
 
 def test_a_dry_run_prints_the_profile_and_writes_nothing(tmp_path, capsys):
-    doctoring.profile(None, dry=True)
+    commands.profile(None, dry=True)
     assert "Quadro K600" in capsys.readouterr().out
-    assert not (tmp_path / doctoring.DEFAULT_PROFILE).exists()
+    assert not (tmp_path / DEFAULT_PROFILE).exists()
 
 
 def test_a_file_named_like_a_flag_is_not_printed_as_one(capsys):
-    doctoring.profile("-old.toml")
+    commands.profile("-old.toml")
     assert capsys.readouterr().err.endswith("doctor --profile ./-old.toml\n")
 
 
 def test_doctor_writes_nothing_and_shows_a_drivers_text_as_text(capsys, cache):
-    doctoring.doctor(Options(), None, False)
+    commands.doctor(Options(), None, False)
     text = capsys.readouterr().out
     assert "Quadro K600" in text
     assert "\x1b" not in text
@@ -69,7 +70,7 @@ def test_doctor_writes_nothing_and_shows_a_drivers_text_as_text(capsys, cache):
 
 
 def test_json_is_all_that_is_printed(capsys):
-    doctoring.doctor(Options(), None, True)
+    commands.doctor(Options(), None, True)
     report = json.loads(capsys.readouterr().out)
     assert (report["recommended"], report["machine"]["driver"]) == ("cc30", "440.100")
     assert "clinfo-missing" in [finding["id"] for finding in report["findings"]]
@@ -77,4 +78,4 @@ def test_json_is_all_that_is_printed(capsys):
 
 def test_a_name_and_a_profile_cannot_both_be_the_machine():
     with pytest.raises(BadInput, match="Give one"):
-        doctoring.doctor(Options(profile="p.toml"), "GTX 680", False)
+        commands.doctor(Options(profile="p.toml"), "GTX 680", False)

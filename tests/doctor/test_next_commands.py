@@ -9,14 +9,16 @@ import pytest
 
 from tests.support.plans import MACHINE
 from tfrevive.catalog.load import load_catalog
-from tfrevive.catalog.runner_rules import check_runner, runs_on
-from tfrevive.cli import doctoring, options
+from tfrevive.cli import options
+from tfrevive.cli.doctor import doctor as run_doctor
 from tfrevive.cli.options import Options
 from tfrevive.core.findings import errors_in
-from tfrevive.doctor.patient import Patient
+from tfrevive.doctor.described_machine import Patient
 from tfrevive.machine.chips import known_capabilities
 from tfrevive.machine.profile import Card
 from tfrevive.machine.profile_file import profile_text, read_profile
+from tfrevive.plan.profile_rules import check_runner, runs_on
+from tfrevive.workflows import doctor, plan
 
 PROFILES = Path(__file__).with_name("profiles")
 CATALOG = load_catalog()
@@ -26,12 +28,12 @@ NO_AVX = read_profile(PROFILES / "quadro-k600-no-avx.toml")
 @pytest.fixture
 def plans(monkeypatch, capsys):
     """The plan of each build command in doctor's report, wherever in it the command is."""
-    for module in (doctoring, options):
+    for module in (doctor, plan):
         monkeypatch.setattr(module, "this_machine", lambda: MACHINE)
     monkeypatch.setattr(options, "load_catalog", lambda file: CATALOG)
 
     def advised(profile=None, gpu=None):
-        doctoring.doctor(Options(profile=profile and str(profile)), gpu, True)
+        run_doctor(Options(profile=profile and str(profile)), gpu, True)
         report = json.loads(capsys.readouterr().out)
         cures = (f["cure"].partition("Without it:")[2] for f in report["findings"])
         commands = [*report["commands"], *map(shlex.split, filter(None, cures))]
@@ -68,7 +70,7 @@ def test_the_six_machines(plans, name, expected):
 def test_every_capability_without_avx(plans, capability, tmp_path, monkeypatch):
     machine = replace(NO_AVX, cards=(Card(vendor="nvidia", name="GPU", capability=capability),))
     (tmp_path / "p.toml").write_text(profile_text(machine))
-    monkeypatch.setattr(doctoring, "this_patient", lambda: Patient("machine", machine))
+    monkeypatch.setattr(doctor, "this_patient", lambda: Patient("machine", machine))
     (carried,), (direct,) = plans(tmp_path / "p.toml"), plans()
     for target in (carried, direct):
         assert errors_in(check_runner(target, machine)) == []

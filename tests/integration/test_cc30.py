@@ -12,20 +12,20 @@ from tests.integration.providing import install
 from tests.support.command import call
 from tests.support.plans import plan_for, sha256
 from tests.support.server import Server, private_certificate
-from tfrevive.build.bazel import advice, run_bazel
-from tfrevive.build.effect import conflicts, effective_flags
-from tfrevive.build.pipeline import prepare_tree
-from tfrevive.build.truststore import write_truststore
+from tfrevive.bazel.effective_flags import conflicts, effective_flags
+from tfrevive.bazel.launch import advice, run_bazel
+from tfrevive.bazel.truststore import write_truststore
 from tfrevive.catalog.load import load_catalog
-from tfrevive.catalog.plan import PACKAGE_TARGET
 from tfrevive.core.environment import CERTIFICATE_FILES
-from tfrevive.core.runner import run
+from tfrevive.core.process import run
 from tfrevive.diagnose.failure import faults_in
 from tfrevive.machine.detect import newest_glibcxx
+from tfrevive.plan.plan import PACKAGE_TARGET
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.setup import prepare_work_folder
 from tfrevive.toolchain.sources import Sources
 from tfrevive.toolchain.space import unpacked_size
+from tfrevive.workflows.build import prepare_tree
 
 
 def test_its_gcc_python_and_cudnn_are_installed_and_work(invoke, cache, tmp_path):

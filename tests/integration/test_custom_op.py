@@ -11,11 +11,11 @@ from tests.support.command import call
 from tests.support.needs import slow
 from tests.support.plans import plan_for
 from tfrevive.catalog.load import load_catalog
-from tfrevive.core.runner import run
+from tfrevive.core.process import run
+from tfrevive.runtime.environment import temporary_environment
 from tfrevive.toolchain.extension import copy_headers
 from tfrevive.toolchain.sources import Sources
-from tfrevive.verify.environment import temporary_environment
-from tfrevive.verify.subject import find_subject
+from tfrevive.wheel.subject import find_subject
 
 FLAGS = """
 import json, tensorflow as tf

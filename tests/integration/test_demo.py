@@ -22,8 +22,8 @@ from tests.integration.inspecting import (
 from tests.support.command import INVOKE, NOX, ROOT, call
 from tests.support.needs import program
 from tests.support.plans import plan_for
-from tfrevive.build.pipeline import prepare_tree
-from tfrevive.verify.simulation import SOURCE
+from tfrevive.bazel.preparation import prepare_tree
+from tfrevive.smoke.simulation import SOURCE
 
 
 @pytest.fixture

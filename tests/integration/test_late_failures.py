@@ -9,7 +9,7 @@ import pytest
 from tests.support.command import INVOKE, call
 from tests.support.needs import missing, program
 from tests.support.plans import plan_for, sha256
-from tfrevive.catalog.layout import TRIPLET
+from tfrevive.plan.layout import TRIPLET
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from tests.integration.inspecting import checks_in, cuobjdump_counts, statuses
 from tests.integration.parts import official_wheel
 from tests.support.command import NOX, call
 from tests.support.needs import program
-from tfrevive.verify.probing import PROBES
+from tfrevive.smoke.probing import PROBES
 
 CPU_CHECKS = ["import", "matmul", "convolution", "fit", "save-load"]
 NO_CARD = {"CUDA_VISIBLE_DEVICES": ""}

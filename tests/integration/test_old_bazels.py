@@ -9,11 +9,11 @@ from tests.integration import parts
 from tests.integration.inspecting import cuobjdump_counts, demo_library, record_of
 from tests.support.needs import program
 from tests.support.plans import plan_for
-from tfrevive.build.testing import test_command as command_for_tests
-from tfrevive.catalog.bazel_flags import SHORT_RUN, Sharing, at_least
-from tfrevive.catalog.identify import bazel_version
+from tfrevive.bazel.testing import test_command as command_for_tests
 from tfrevive.catalog.load import load_catalog
-from tfrevive.core.runner import run
+from tfrevive.core.process import run
+from tfrevive.plan.bazel_flags import SHORT_RUN, Sharing, at_least
+from tfrevive.plan.identify import bazel_version
 
 # The nearest that a registry has. Bazel 0.4.5, for macos-cc30, is in none.
 NEAREST = {

@@ -7,9 +7,9 @@ from tests.integration.inspecting import cuobjdump_counts, readelf
 from tests.integration.kernels import KERNELS, add_kernels
 from tests.support.needs import program
 from tests.support.plans import plan_for
-from tfrevive.build.configure import ensure_configured
+from tfrevive.bazel.configure import ensure_configured
 from tfrevive.core.errors import ReviveError
-from tfrevive.core.runner import run
+from tfrevive.core.process import run
 
 SPLIT = "nvcc-gcc=8"
 

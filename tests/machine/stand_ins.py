@@ -1,6 +1,6 @@
 """Stand-ins for the programs and the sysfs of machines that the tests do not have."""
 
-from tfrevive.machine import asking
+from tfrevive.machine import queries
 
 
 class StandInMachine:
@@ -10,7 +10,7 @@ class StandInMachine:
         self.root, self.bin = folder / "root", folder / "bin"
         self.bin.mkdir()
         monkeypatch.setenv("PATH", str(self.bin))
-        monkeypatch.setattr(asking, "SYSTEM_PATH", str(self.bin))
+        monkeypatch.setattr(queries, "SYSTEM_PATH", str(self.bin))
 
     def program(self, name, script):
         (self.bin / name).write_text(f"#!/bin/sh\nPATH=/usr/bin:/bin\n{script}\n")

@@ -3,7 +3,7 @@ import platform
 import pytest
 
 from tests.machine.stand_ins import StandInMachine
-from tfrevive.machine import asking
+from tfrevive.machine import queries
 from tfrevive.machine.detect import this_machine
 from tfrevive.machine.examine import SECURE_BOOT, examine
 from tfrevive.machine.march import best_march
@@ -86,14 +86,14 @@ def test_a_failing_program_is_a_finding(stand_in, script, words):
 
 
 def test_a_hung_driver_is_waited_for_once(stand_in, monkeypatch, tmp_path):
-    monkeypatch.setattr(asking, "PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(queries, "PATIENCE_SECONDS", 0.5)
     stand_in.program("nvidia-smi", f"echo asked >> {tmp_path}/calls; exec sleep 60")
     assert "time limit" in examine(stand_in.root)[1][0].cause
     assert (tmp_path / "calls").read_text() == "asked\n"
 
 
 def test_a_hung_clinfo_is_a_finding(stand_in, monkeypatch):
-    monkeypatch.setattr(asking, "PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr(queries, "PATIENCE_SECONDS", 0.3)
     stand_in.program("clinfo", "exec sleep 60")
     profile, findings = examine(stand_in.root)
     assert profile.opencl is None

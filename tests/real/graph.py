@@ -5,8 +5,8 @@ import subprocess
 from dataclasses import dataclass
 from functools import cache
 
-from tfrevive.build.bazel import ready_bazel
-from tfrevive.catalog.bazel_flags import SHORT_RUN
+from tfrevive.bazel.launch import ready_bazel
+from tfrevive.plan.bazel_flags import SHORT_RUN
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import pytest
 from tests.integration import parts
 from tests.real.graph import actions_of, switched_on
 from tests.support.plans import plan_for
-from tfrevive.build import assumptions
-from tfrevive.build.declarations import declarations
+from tfrevive.bazel import assumptions
+from tfrevive.bazel.declarations import declarations
 from tfrevive.core.folders import Cache
 
 # Each is entered only after the CPU has been asked: by ruy's Ctx, and by CanAccelerate().

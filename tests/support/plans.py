@@ -2,10 +2,10 @@ import hashlib
 
 from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.pin import Pin
-from tfrevive.catalog.plan import make_plan
-from tfrevive.catalog.resolve import resolve_target
 from tfrevive.core.folders import Cache
 from tfrevive.machine.profile import Profile
+from tfrevive.plan.plan import make_plan
+from tfrevive.plan.resolve import resolve_target
 
 MACHINE = Profile(
     system="Linux",

@@ -1,1 +1,1 @@
-"""toolchains.toml as typed values, the rules, and the Plan."""
+"""toolchains.toml as typed pins, releases and targets."""

@@ -22,8 +22,8 @@ from tfrevive.catalog.model import (
 )
 from tfrevive.catalog.pin import Pin, check_file_name, read_sha256
 from tfrevive.catalog.releases import RELEASE_KEYS, read_release
-from tfrevive.catalog.table import Table
 from tfrevive.core.folders import PACKAGE, user_path
+from tfrevive.core.table import Table
 
 _PIN_KEYS = ("url", "sha256", "checksum-from", "file", "size")
 _SOURCE_KEYS = {

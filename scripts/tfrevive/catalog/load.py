@@ -17,9 +17,9 @@ from tfrevive.catalog.model import (
     Setting,
     Tool,
 )
-from tfrevive.catalog.table import Table, read_toml
 from tfrevive.core.errors import suggest
 from tfrevive.core.folders import PROJECT
+from tfrevive.core.table import Table, read_toml
 
 _REQUIRED = ("tensorflow", "bazel", "python", "host-gcc")
 _LISTS = ("capabilities", "features", "patches")

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tfrevive.catalog.pin import Pin, check_file_name, read_sha256
-from tfrevive.catalog.table import FORMAT, read_toml
 from tfrevive.core.errors import BadInput
+from tfrevive.core.table import FORMAT, read_toml
 
 
 def read_lock(file: Path, specs: Sequence[str]) -> tuple[Pin, ...]:

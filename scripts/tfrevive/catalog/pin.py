@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from tfrevive.catalog.table import Table
+from tfrevive.core.table import Table
 
 _FILE_NAME = re.compile(r"\w[\w.+~!=-]*", re.ASCII)
 

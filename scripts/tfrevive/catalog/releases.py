@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from tfrevive.catalog.artifacts import is_label
 from tfrevive.catalog.model import NAME, Release
-from tfrevive.catalog.table import Table
+from tfrevive.core.table import Table
 
 RELEASE_KEYS = (
     *("gate", "configure", "flags", "repositories", "build-disk-mb", "optional", "imports"),

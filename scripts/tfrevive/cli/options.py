@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from tfrevive.catalog.bazel_flags import Sharing
 from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.model import Catalog, Target
-from tfrevive.catalog.plan import Plan, make_plan
-from tfrevive.catalog.resolve import DEFAULT_TARGET, resolve_target
-from tfrevive.catalog.runner_rules import profile_settings
 from tfrevive.core.errors import BadInput
-from tfrevive.core.folders import Cache, user_path
-from tfrevive.machine.detect import this_machine
+from tfrevive.core.folders import user_path
 from tfrevive.machine.profile import Profile
 from tfrevive.machine.profile_file import read_profile
+from tfrevive.plan.bazel_flags import Sharing
+from tfrevive.plan.plan import Plan
+from tfrevive.plan.profile_rules import fitted
+from tfrevive.plan.resolve import DEFAULT_TARGET, resolve_target
 from tfrevive.toolchain.sources import Sources
+from tfrevive.workflows import plan as workflows
 
 MOST_JOBS = 2500
 
@@ -67,26 +67,13 @@ class Options:
         return self.fitted(resolve_target(self.catalog, name, self.set or ()))
 
     def fitted(self, target: Target) -> Target:
-        """With the profile's card and CPU, unless --set names others."""
-        if not self.runner:
-            return target
-        settings = profile_settings(self.runner)
-        if target.backend != "cuda":
-            settings.pop("capabilities", None)
-        overrides = [*target.overrides, *map("=".join, settings.items()), *(self.set or ())]
-        return resolve_target(self.catalog, target.base, overrides, called=target.name)
+        return fitted(self.catalog, target, self.runner, self.set or ())
 
     def plan(self) -> Plan:
-        target, machine = self.resolve(), this_machine()
-        # Nothing is cross-compiled, so the plan for another system is that machine's own.
-        if self.runner and machine.system != self.runner.system == target.system:
-            machine = self.runner
-        return make_plan(
+        return workflows.plan(
             self.catalog,
-            target,
-            machine,
-            Cache.default(),
-            runner=self.runner,
+            self.resolve(),
+            self.runner,
             jobs=self._jobs(),
             bazel_args=self._bazel_args(),
             mirror=self.sources.folder,

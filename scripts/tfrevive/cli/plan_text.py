@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterable
 
 from tfrevive.catalog.model import Bundled, Conda, Download, Git, Parts, Tool
-from tfrevive.catalog.plan import Plan
 from tfrevive.core.console import size_text
+from tfrevive.plan.plan import Plan
 
 
 def plan_text(plan: Plan) -> str:

@@ -25,7 +25,7 @@ class Damaged(Exception):
     """The bytes contradict their own format. The message says how."""
 
 
-class Source(Protocol):
+class ByteReader(Protocol):
     @property
     def size(self) -> int: ...
 
@@ -42,14 +42,14 @@ class _Plain:
 
 
 @contextmanager
-def open_source(file: Path) -> Iterator[Source]:
+def open_reader(file: Path) -> Iterator[ByteReader]:
     with file.open("rb") as stream:
         yield _Plain(stream.fileno(), file.stat().st_size)
 
 
 @dataclass(frozen=True)
 class Section:
-    source: Source
+    source: ByteReader
     offset: int
     size: int
 
@@ -77,7 +77,7 @@ class Section:
 
 
 class Elf:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ByteReader) -> None:
         whole = Section(source, 0, source.size)
         if source.size < 64 or whole.read(0, 6) != MAGIC + b"\x02\x01":
             raise Damaged("it is not a 64-bit little-endian ELF file")
@@ -140,13 +140,13 @@ class Elf:
 
 
 def is_elf(file: Path) -> bool:
-    with open_source(file) as source:
+    with open_reader(file) as source:
         return source.read(0, len(MAGIC)) == MAGIC
 
 
 def dynamic_entries(file: Path, tag: int) -> list[str]:
     """As Elf.dynamic, and empty for a file that is not a readable ELF file."""
-    with open_source(file) as source:
+    with open_reader(file) as source:
         try:
             return Elf(source).dynamic(tag)
         except Damaged:

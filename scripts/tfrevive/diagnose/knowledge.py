@@ -8,9 +8,9 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import get_args
 
-from tfrevive.catalog.table import Table, read_toml
 from tfrevive.core.errors import BadInput, suggest
 from tfrevive.core.findings import Severity
+from tfrevive.core.table import Table, read_toml
 from tfrevive.diagnose.signs import Sign, parse_sign
 
 _KEYS = (

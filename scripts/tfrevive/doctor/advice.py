@@ -5,18 +5,18 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from tfrevive.catalog.model import Catalog
-from tfrevive.catalog.plan import make_plan
-from tfrevive.catalog.runner_rules import check_driver
 from tfrevive.core.findings import Finding, errors_in
 from tfrevive.core.folders import Cache
 from tfrevive.doctor.choice import Choice, choices
+from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.estimate import Estimate, check_disk, check_supplies, estimate
 from tfrevive.doctor.obstacles import obstacles
 from tfrevive.doctor.official import OfficialWheel, official_wheel
-from tfrevive.doctor.patient import Patient
 from tfrevive.machine.cards import candidates, capability_of, model_of
 from tfrevive.machine.profile import Card, Profile
 from tfrevive.machine.storage import disk_of
+from tfrevive.plan.plan import make_plan
+from tfrevive.plan.profile_rules import check_driver
 
 Verdict = Literal["build", "official", "none", "unclear"]
 _ORDER = ("error", "warning", "info")

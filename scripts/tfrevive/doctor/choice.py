@@ -6,12 +6,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from tfrevive.catalog.compatibility import check_tools
 from tfrevive.catalog.model import Bundled, Catalog, Target
-from tfrevive.catalog.resolve import resolve_target
-from tfrevive.catalog.runner_rules import check_gpu, check_runner, profile_settings
 from tfrevive.core.findings import Finding
-from tfrevive.doctor.patient import Patient
+from tfrevive.doctor.described_machine import Patient
+from tfrevive.plan.compatibility import check_tools
+from tfrevive.plan.profile_rules import check_gpu, check_runner, profile_settings
+from tfrevive.plan.resolve import resolve_target
 
 
 @dataclass(frozen=True)

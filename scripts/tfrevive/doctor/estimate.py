@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfrevive.catalog.bazel_flags import JOB_MEMORY_MB
 from tfrevive.catalog.model import Download, Own
-from tfrevive.catalog.plan import Plan
 from tfrevive.core.console import size_text
 from tfrevive.core.findings import Finding
 from tfrevive.machine.storage import Disk
+from tfrevive.plan.bazel_flags import JOB_MEMORY_MB
+from tfrevive.plan.plan import Plan
 from tfrevive.toolchain.space import MEGABYTE, download_size, unpacked_size
 
 ONE_CORE_HOURS = 14

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from tfrevive.catalog.runner_rules import check_name
 from tfrevive.core.findings import Finding, Severity
-from tfrevive.doctor.patient import Patient
+from tfrevive.doctor.described_machine import Patient
 from tfrevive.machine.cards import (
     LOWEST_CAPABILITY,
     candidates,
@@ -14,6 +13,7 @@ from tfrevive.machine.cards import (
     model_of,
 )
 from tfrevive.machine.profile import Card
+from tfrevive.plan.profile_rules import check_name
 
 # NVIDIA's regular support for Kepler notebooks ended here, though 470 still lists their ids.
 KEPLER_NOTEBOOK_DRIVER = 418

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import tomli
 
-from tfrevive.catalog.runner_rules import reaches, runs_on
-from tfrevive.doctor.patient import Patient
+from tfrevive.doctor.described_machine import Patient
+from tfrevive.plan.profile_rules import reaches, runs_on
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,10 +7,10 @@ import shutil
 from pathlib import Path
 
 from tfrevive.core.environment import SYSTEM_PATH, clean_environment
-from tfrevive.core.runner import run
-from tfrevive.machine.asking import file_text
+from tfrevive.core.process import run
 from tfrevive.machine.macos import with_mac_details
 from tfrevive.machine.profile import Profile
+from tfrevive.machine.queries import file_text
 from tfrevive.machine.resources import available_memory, usable_cores, usable_memory
 
 # What every release's scripts call without checking. The rehearsal looks for the rest.

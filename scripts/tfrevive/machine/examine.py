@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfrevive.core.findings import Finding
-from tfrevive.machine.asking import file_text
 from tfrevive.machine.detect import this_machine
 from tfrevive.machine.linux_cards import survey_cards
 from tfrevive.machine.macos import mac_cards
 from tfrevive.machine.opencl import opencl_devices
 from tfrevive.machine.profile import Profile
+from tfrevive.machine.queries import file_text
 from tfrevive.machine.resources import ROOT
 
 SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"

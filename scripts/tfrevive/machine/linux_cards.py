@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfrevive.core.findings import Finding
-from tfrevive.machine.asking import NotInstalled, TimedOut, Unanswered, ask, file_text
 from tfrevive.machine.cards import capability_of
 from tfrevive.machine.models import known_models
 from tfrevive.machine.profile import PCI_VENDORS, Card
+from tfrevive.machine.queries import NotInstalled, TimedOut, Unanswered, ask, file_text
 
 DISPLAY_CLASS = "0x03"
 _FIELDS = "pci.bus_id,pci.device_id,driver_version,memory.total,name"

@@ -5,9 +5,9 @@ import re
 from dataclasses import replace
 
 from tfrevive.core.findings import Finding
-from tfrevive.machine.asking import Unanswered, ask
 from tfrevive.machine.card_names import vendor_of
 from tfrevive.machine.profile import PCI_VENDORS, Card, Profile
+from tfrevive.machine.queries import Unanswered, ask
 
 _LINUX_SPELLINGS = {
     "sse3": "pni",

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 
 from tfrevive.core.findings import Finding, Severity
-from tfrevive.machine.asking import NotInstalled, Unanswered, ask
 from tfrevive.machine.profile import DeviceType, OpenClDevice
+from tfrevive.machine.queries import NotInstalled, Unanswered, ask
 
 # Such as "[AMD/0]  CL_DEVICE_NAME  Hawaii". A star in place of the number marks the platform.
 _LINE = re.compile(r"^\[[^]\n]*/(\d+|\*)\][ \t]+(CL_\w+)[ \t]*(.*)", re.MULTILINE)

@@ -7,9 +7,9 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TypeVar, get_args
 
-from tfrevive.catalog.table import Table, read_toml
 from tfrevive.core.console import printable
 from tfrevive.core.errors import BadInput, suggest
+from tfrevive.core.table import Table, read_toml
 from tfrevive.machine.card_names import find_models, vendor_of
 from tfrevive.machine.profile import PCI_VENDORS, Card, DeviceType, OpenClDevice, Profile, Vendor
 

@@ -6,7 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfrevive.machine.asking import file_text
+from tfrevive.machine.queries import file_text
 from tfrevive.machine.resources import ROOT
 
 

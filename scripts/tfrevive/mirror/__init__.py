@@ -1,1 +1,1 @@
-"""Saves what a build needs in one folder, and takes it from there again."""
+"""Saves what a build or an installation needs in one folder."""

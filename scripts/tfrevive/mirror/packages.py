@@ -5,9 +5,9 @@ from pathlib import Path
 
 from tfrevive.catalog.model import Tool
 from tfrevive.core.folders import Cache
+from tfrevive.runtime.virtualenv import make_virtualenv, pip
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources
-from tfrevive.verify.virtualenv import make_virtualenv, pip
 
 # For `install --kernel`.
 _ALWAYS = ("ipykernel",)

@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from tfrevive.catalog.plan import Plan
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import scratch
-from tfrevive.core.runner import Argv, run
+from tfrevive.core.process import Argv, run
+from tfrevive.plan.plan import Plan
 
 PROBE = Path(__file__).with_name("probe.cc")
 TIME_LIMIT_SECONDS = 600

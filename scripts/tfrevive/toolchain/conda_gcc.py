@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from tfrevive.catalog.layout import TRIPLET
 from tfrevive.core.files import write_atomically
+from tfrevive.plan.layout import TRIPLET
 
 _CRYPT_H = b"""\
 /* Written by tf-revive. Python.h includes this header up to Python 3.10, and uses nothing in it.

@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from tfrevive.catalog.own_tools import DEBIAN_TOOLKIT
+from tfrevive.plan.own_tools import DEBIAN_TOOLKIT
 
 _PROGRAMS = (
     "bin2c",

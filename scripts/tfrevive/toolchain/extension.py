@@ -3,11 +3,11 @@
 import shutil
 from pathlib import Path
 
-from tfrevive.catalog.plan import Plan
-from tfrevive.catalog.python_rules import PINNED_PYTHON
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import scratch
-from tfrevive.core.runner import Argv, run
+from tfrevive.core.process import Argv, run
+from tfrevive.plan.plan import Plan
+from tfrevive.plan.python_rules import PINNED_PYTHON
 
 EXTENSION = Path(__file__).with_name("extension.cc")
 TIME_LIMIT_SECONDS = 120

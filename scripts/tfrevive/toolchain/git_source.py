@@ -9,7 +9,7 @@ from tfrevive.core.environment import clean_environment, network_settings
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import beside, copy_once, locked, scratch
 from tfrevive.core.folders import mark_fetched
-from tfrevive.core.runner import Result, run
+from tfrevive.core.process import Result, run
 from tfrevive.toolchain.sources import Sources
 
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from tfrevive.catalog.compatibility import check_abi
-from tfrevive.catalog.identify import bazel_version, tensorflow_version
-from tfrevive.catalog.plan import Plan
 from tfrevive.core.console import step
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import fingerprint, locked, write_atomically, write_json
-from tfrevive.core.runner import run
+from tfrevive.core.process import run
+from tfrevive.plan.compatibility import check_abi
+from tfrevive.plan.identify import bazel_version, tensorflow_version
+from tfrevive.plan.plan import Plan
 from tfrevive.toolchain.compilers import check_versions, confirm_compilers
 from tfrevive.toolchain.extension import confirm_headers
 from tfrevive.toolchain.provide import provide

@@ -1,0 +1,152 @@
+"""Proves the toolchain in about a minute, through the tree's own crosstool and the plan's flags."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from tfrevive.bazel import assumptions
+from tfrevive.bazel.downloaded_python import is_fetched, rehearse_downloaded_python
+from tfrevive.bazel.launch import run_bazel
+from tfrevive.bazel.rehearsal_workspace import write_workspace
+from tfrevive.catalog.model import Target
+from tfrevive.core.console import say, step
+from tfrevive.core.environment import SYSTEM_PATH
+from tfrevive.core.errors import ReviveError
+from tfrevive.core.process import Argv, run
+from tfrevive.diagnose.failure import explained, faults_in
+from tfrevive.plan.bazel_flags import SHORT_RUN
+from tfrevive.plan.plan import Plan
+from tfrevive.toolchain.compilers import check_versions, instruction_sets, read_report
+from tfrevive.toolchain.setup import CHECKS
+from tfrevive.wheel.fatbin import CUBIN
+from tfrevive.wheel.reading import read_contents
+
+_LOAD = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).Report()"
+_FORCE = "The real build would fail in the same way. If you know better, pass --force."
+
+
+def ensure_rehearsed(plan: Plan, state: str) -> None:
+    """Rehearse, unless that has been done in this `state` of the tree and flags."""
+    _once(plan, "rehearsed", state, lambda: rehearse(plan, state))
+
+
+def ensure_python_rehearsed(plan: Plan, state: str) -> None:
+    """The same for a wheel's downloaded Python, after the analysis that fetches it."""
+    if plan.target.release.downloads_python and plan.artifact == "wheel":
+        _once(plan, "rehearsed-python", state, lambda: rehearse_downloaded_python(plan, _FORCE))
+
+
+def _once(plan: Plan, name: str, state: str, attempt: Callable[[], object]) -> None:
+    stamp = plan.layout.work / name
+    if stamp.exists() and stamp.read_bytes() == _stamp_for(state):
+        return
+    try:
+        attempt()
+        stamp.write_bytes(_stamp_for(state))
+    except ReviveError as error:
+        if not plan.force:
+            raise
+        say(f"    warning: going on because of --force, although:\n{error.cause}")
+
+
+def _stamp_for(state: str) -> bytes:
+    return f"{CHECKS} {state}".encode()
+
+
+def downloaded_python(plan: Plan) -> list[str]:
+    """What `rehearse` can say of it, without downloading anything itself."""
+    if not plan.target.release.downloads_python:
+        return []
+    if is_fetched(plan):
+        return [rehearse_downloaded_python(plan, _FORCE)]
+    return [
+        "Not yet tried: the Python that this source downloads. `build` tries it before compiling."
+    ]
+
+
+def rehearse(plan: Plan, state: str) -> list[str]:
+    """Returns what was seen, for people to read."""
+    work = plan.layout.work
+    workspace, log, stamp = work / "rehearsal", work / "logs/rehearsal.log", work / "rehearsed"
+    for file in (stamp, log):
+        file.unlink(missing_ok=True)
+    with step("Rehearsing with the tree's own crosstool"):
+        _require_programs(plan)
+        write_workspace(plan, workspace)
+        output = [f"--output_base={work / 'rehearsal-output'}", SHORT_RUN]
+        argv = plan.bazel_command("build", "--keep_going", "//:all", startup=output)
+        result = run_bazel(plan, argv, log, "Rehearsing", workspace)
+        if not result.ok:
+            result.check("The rehearsal", f"{explained(faults_in(log))}\n{_FORCE}")
+        library = workspace / "bazel-bin/libprobe.so"
+        seen = [*_compilers(plan, library, log), *_linked(plan, workspace, log)]
+        seen += [*_architectures(plan, library), *_extension(plan, workspace, log)]
+    stamp.write_bytes(_stamp_for(state))
+    imports = f"Python imports {', '.join(plan.target.release.imports) or 'nothing more'}"
+    return [*seen, imports, _assumed(plan.target)]
+
+
+def _require_programs(plan: Plan) -> None:
+    if absent := assumptions.missing_programs(plan):
+        raise ReviveError(
+            f"The build calls programs that are missing: {', '.join(absent)}.",
+            f"Install them with the system's packages, in one of {SYSTEM_PATH}. {_FORCE}",
+        )
+
+
+def _assumed(target: Target) -> str:
+    return (
+        f"The {len(assumptions.programs(target))} programs, {len(assumptions.headers(target))}"
+        f" headers and {len(assumptions.libraries(target))} libraries that it expects of the"
+        " system are there"
+    )
+
+
+def _extension(plan: Plan, workspace: Path, log: Path) -> list[str]:
+    argv: Argv = [plan.layout.program("python"), "importer.py", "bazel-bin/extension.so"]
+    result = run(argv, env=plan.environment, cwd=workspace, log=log)
+    return result.check("Importing the rehearsal's extension", _FORCE).output.splitlines()[-1:]
+
+
+def _compilers(plan: Plan, library: Path, log: Path) -> list[str]:
+    python = plan.layout.program("python")
+    report = run([python, "-c", _LOAD, library], env=plan.environment, log=log)
+    report.check("Loading the rehearsal's library in Python", _FORCE)
+    found, march = read_report(plan, report.output), plan.target.march
+    avx = "avx=1" in report.output
+    if avx != ("AVX" in instruction_sets(plan, march)):
+        cause = f"The rehearsal was compiled {'with' if avx else 'without'} AVX, unlike {march}."
+        raise ReviveError(cause, "Remove the flag that does that, and use --set march= instead.")
+    made_by = ", ".join(map(" ".join, found.items()))
+    return [f"A library made by {made_by}, {'with' if avx else 'without'} AVX, loads in Python"]
+
+
+def _linked(plan: Plan, workspace: Path, log: Path) -> list[str]:
+    """One program, linked from several libraries: for the build's own use, and for the target."""
+    ran = run([workspace / "bazel-bin/tool"], env=plan.environment, log=log)
+    reports = {
+        # Until Bazel 0.25, the outputs of genrules had a folder of their own.
+        "host tool": next(workspace.glob("bazel-*/tool.txt")).read_text(),
+        "program": ran.check("Running the rehearsal's program", _FORCE).output,
+    }
+    seen = []
+    for kind, report in reports.items():
+        if "libraries=42" not in report:
+            raise ReviveError(f"The rehearsal's {kind} gave a wrong answer:\n{report}", _FORCE)
+        version = report.partition("host-gcc=")[2].split()[0]
+        check_versions(plan, {"host-gcc": version})
+        seen.append(f"A {kind} made by {version} runs, linked from several libraries")
+    return seen
+
+
+def _architectures(plan: Plan, library: Path) -> list[str]:
+    if not plan.target.capabilities or plan.target.system != "Linux":
+        return []
+    made = {f"sm_{number}" for number in read_contents(library).code.counts(CUBIN)}
+    wanted = {f"sm_{text.replace('.', '')}" for text in plan.target.capabilities}
+    if not wanted <= made:
+        raise ReviveError(
+            f"The rehearsal's kernel has code for {' '.join(sorted(made)) or 'no card'},"
+            f" and none for {' '.join(sorted(wanted - made))}.",
+            f"Remove the flag or the patch that changes the architectures. {_FORCE}",
+        )
+    return [f"Its kernel has code for {', '.join(sorted(made))}"]

@@ -1,0 +1,128 @@
+"""A Bazel workspace with the tree's rc files and toolchain rules, and none of its downloads."""
+
+import shutil
+from pathlib import Path
+
+from tfrevive.bazel import assumptions
+from tfrevive.core.files import remove_tree
+from tfrevive.core.folders import PACKAGE
+from tfrevive.plan.plan import Plan
+from tfrevive.toolchain.compilers import PROBE
+from tfrevive.toolchain.extension import EXTENSION, copy_headers
+
+# Bazel would download these for its own use.
+_FORWARDERS = PACKAGE / "demo/third_party/offline"
+_TOOLCHAIN_RULES = {"cuda": "gpus", "sycl": "sycl"}
+_KERNEL = """\
+load("@local_config_cuda//cuda:build_defs.bzl", "cuda_default_copts")
+
+cc_library(
+    name = "kernel",
+    srcs = ["kernel.cu.cc"],
+    copts = cuda_default_copts(),
+    linkopts = {system_libraries!r},
+    linkstatic = 1,
+    deps = ["@local_config_cuda//cuda:cuda_headers", "@local_config_cuda//cuda:cudart_static"],
+)
+"""
+_BUILD = """
+cc_binary(
+    name = "libprobe.so",
+    srcs = ["host.cc"],
+    copts = {copts!r},
+    linkopts = {linkopts!r},
+    linkshared = 1,
+    deps = {deps!r},
+)
+
+cc_library(name = "low", srcs = ["low.cc"], linkopts = {libraries!r}, linkstatic = 1)
+
+cc_library(name = "high", srcs = ["high.cc"], linkstatic = 1, deps = [":low"])
+
+cc_binary(name = "tool", srcs = ["host.cc"], copts = ["-DWITH_LIBRARIES"], deps = [":high"])
+
+genrule(name = "run_tool", outs = ["tool.txt"], cmd = "$(location :tool) > $@", tools = [":tool"])
+
+genrule(name = "imports", outs = ["imports.txt"], cmd = {imports!r})
+
+cc_library(name = "headers", hdrs = glob(["include/**/*.h"]), includes = {includes!r})
+"""
+_EXTENSION = """
+cc_binary(
+    name = "extension.so",
+    srcs = ["extension.cc"],
+    copts = {copts!r},
+    linkopts = {linkopts!r},
+    linkshared = 1,
+    deps = {deps!r},
+)
+"""
+_HIGH = "int Low();\nint High() { return 7 * Low(); }\n"
+_LOW = "int Low() { return 6; }\n"
+IMPORTER = """\
+import os, sys
+sys.path.insert(0, os.path.dirname(os.path.abspath(sys.argv[1])))
+import extension
+if extension.total([1, 2, 3.5]) != 6.5:
+    sys.exit("The extension gave a wrong sum.")
+numpy = " and numpy " + sys.modules["numpy"].__version__ if "numpy" in sys.modules else ""
+print("An extension compiles, imports and runs with Python " + sys.version.split()[0] + numpy)
+"""
+
+
+def write_workspace(plan: Plan, folder: Path) -> None:
+    layout, backend = plan.layout, plan.target.backend
+    remove_tree(folder)
+    (folder / "local").mkdir(parents=True)
+    shared = [layout.tree / name for name in ("third_party", "tensorflow", "tools")]
+    for path in [*shared, *layout.tree.glob("*.bazelrc*")]:
+        (folder / path.name).symlink_to(path)
+    repositories = {name: layout.supplied(name) for name in plan.target.release.rehearsal}
+    lines = ['workspace(name = "org_tensorflow")']
+    for name, source in ({p.name: p for p in _FORWARDERS.iterdir()} | repositories).items():
+        (shutil.copytree(source, folder / "local" / name) / "WORKSPACE").touch()
+        lines.append(f'local_repository(name = "{name}", path = "local/{name}")')
+    if package := _TOOLCHAIN_RULES.get(backend):
+        rule = f"{backend}_configure"
+        lines.append(f'load("//third_party/{package}:{rule}.bzl", "{rule}")')
+        lines.append(f'{rule}(name = "local_config_{backend}")')
+    (folder / "WORKSPACE").write_text("\n".join(lines) + "\n")
+    (folder / "include").mkdir()
+    (folder / "BUILD").write_text(_build_file(plan, copy_headers(plan, folder / "include")))
+    includes = "".join(f"#include <{name}>\n" for name in assumptions.headers(plan.target))
+    for name, text in (("low.cc", includes + _LOW), ("high.cc", _HIGH), ("importer.py", IMPORTER)):
+        (folder / name).write_text(text)
+    shutil.copyfile(EXTENSION, folder / EXTENSION.name)
+    for name in ("host.cc", "kernel.cu.cc"):
+        shutil.copyfile(PROBE, folder / name)
+
+
+def extension_rule(plan: Plan, headers: list[str], with_numpy: bool) -> str:
+    return _EXTENSION.format(
+        copts=["-DWITH_NUMPY"] if with_numpy else [],
+        linkopts=["-Wl,-undefined,dynamic_lookup"] if plan.target.system == "Darwin" else [],
+        deps=headers,
+    )
+
+
+def _build_file(plan: Plan, headers: list[str]) -> str:
+    target, cuda = plan.target, plan.target.backend == "cuda"
+    linkopts = []
+    if target.backend == "sycl":
+        (folder,) = plan.layout.library_folders
+        linkopts = [f"-L{folder}", f"-Wl,-rpath,{folder}", "-lComputeCpp", "-lOpenCL"]
+    # Plain `python`, as TensorFlow's generators find it. Its answer is the rule's output.
+    modules = ", ".join(["sys", *target.release.imports])
+    rest = _BUILD.format(
+        copts=["-DWITH_KERNEL"] if cuda else [],
+        linkopts=linkopts,
+        deps=[":kernel"] if cuda else [],
+        imports=f"python -c 'import {modules}; print(sys.prefix)' > $@",
+        libraries=[f"-l{name}" for name in assumptions.libraries(target)],
+        includes=[f"include/{name}" for name in headers],
+    )
+    rest += extension_rule(
+        plan, [":headers"], with_numpy="numpy" in (*headers, *target.release.imports)
+    )
+    system_libraries = ["-ldl", "-lpthread", "-lrt"] if target.system == "Linux" else []
+    return (_KERNEL.format(system_libraries=system_libraries) if cuda else "") + rest

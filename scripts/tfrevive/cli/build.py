@@ -1,0 +1,62 @@
+"""The tasks that use the toolchain."""
+
+import shlex
+
+from tfrevive.bazel.testing import test_command
+from tfrevive.cli.options import Options
+from tfrevive.cli.plan import accepted_plan
+from tfrevive.core.console import say, say_step_times, show, size_text
+from tfrevive.core.errors import BadInput
+from tfrevive.core.folders import user_path
+from tfrevive.wheel.record import digest_of, size_of
+from tfrevive.workflows import build as workflows
+
+
+def setup_toolchain(options: Options) -> None:
+    if made := accepted_plan(options):
+        toolchain = workflows.setup_toolchain(made, options.sources)
+        show("The toolchain is ready. These are the versions that the tools themselves give:")
+        for key, version in toolchain.confirmed.items():
+            show(f"  {key:<9} {version:<9} {made.layout.folder(key)}")
+
+
+def configure(options: Options) -> None:
+    if made := accepted_plan(options):
+        workflows.configure(made, options.sources)
+        show(f"Configured: {made.layout.tree}")
+
+
+def rehearse(options: Options) -> None:
+    if made := accepted_plan(options):
+        show("\n  ".join(["The rehearsal passed.", *workflows.rehearse(made, options.sources)]))
+
+
+def build(options: Options) -> None:
+    if made := accepted_plan(options):
+        dist = user_path("dist")
+        result = workflows.build(options.catalog, made, options.sources, dist, options.runner)
+        say_step_times()
+        show(f"{result}\n  {size_text(size_of(result))}, sha256 {digest_of(result)}")
+        if made.artifact == "wheel" and made.target.system == "Linux":
+            say("Next, test it: `nox -s smoke`, or `tf-revive smoke`.")
+        elif made.artifact in made.target.release.artifacts:
+            say(f"To compile against it, the source's headers are in {made.layout.tree}")
+
+
+def test(options: Options) -> None:
+    patterns = options.tests or ()
+    for pattern in patterns:
+        if not pattern.removeprefix("-").startswith("//"):
+            cure = "Write it as //tensorflow/core/..., or with a - in front to leave those out."
+            raise BadInput(f"--tests '{pattern}' is not a Bazel pattern.", cure)
+    if made := accepted_plan(options):
+        workflows.test(made, options.sources, patterns)
+        say_step_times()
+        show("The tests passed.")
+    else:
+        show(f"\nCommand for the tests\n  {shlex.join(test_command(options.plan(), patterns))}")
+
+
+def shell(options: Options) -> None:
+    if made := accepted_plan(options):
+        raise SystemExit(workflows.shell(made, options.sources))

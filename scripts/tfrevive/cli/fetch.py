@@ -1,0 +1,30 @@
+"""The task that fills a mirror."""
+
+import shlex
+
+from tfrevive.cli.options import Options
+from tfrevive.cli.plan import accepted_plan
+from tfrevive.cli.wheel import subject_of
+from tfrevive.core.console import say, show, size_text
+from tfrevive.core.errors import BadInput
+from tfrevive.core.folders import Cache, user_path
+from tfrevive.workflows import fetch as workflows
+
+
+def fetch(options: Options) -> None:
+    if not options.to:
+        raise BadInput("There is no folder to save into.", "Name one: --to ~/tf-mirror")
+    mirror = user_path(options.to)
+    if options.wheel:
+        subject = subject_of(options)
+        if options.dry:
+            show(f"Would save what {subject.contents.path} needs in {mirror}")
+            return
+        workflows.fetch_for_wheel(subject, Cache.default(), options.sources, mirror)
+    elif made := accepted_plan(options):
+        workflows.fetch(options.catalog, made, options.sources, mirror)
+    else:
+        return
+    size = sum(file.stat().st_size for file in mirror.iterdir() if file.is_file())
+    show(f"{mirror} holds {size_text(size)}.")
+    say(f"To use it, add: {shlex.join(['--mirror', str(mirror), '--offline'])}")

@@ -1,0 +1,1 @@
+"""From a wheel to an environment that can run it."""

@@ -1,0 +1,59 @@
+"""Makes a virtualenv of a target's Python, and runs its pip."""
+
+import os
+import shutil
+from pathlib import Path
+
+from tfrevive.catalog.model import Tool
+from tfrevive.core.environment import clean_environment, network_settings
+from tfrevive.core.process import Argv, run
+from tfrevive.plan.layout import program_of
+from tfrevive.toolchain.sources import Sources
+
+_PIP_REDIRECTIONS = ("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "PIP_NO_DEPS")
+_PIP_FOLDERS = ("lib/python3*/site-packages/pip", "lib/python3*/site-packages/pip-*-info")
+
+
+def venv_variables(venv: Path) -> dict[str, str]:
+    return {**clean_environment(venv / "bin"), "LC_ALL": "C.UTF-8"}
+
+
+def make_virtualenv(python: Tool, tools: Path, venv: Path, log: Path) -> None:
+    argv: Argv = [program_of(python, tools), "-m", "venv", "--clear", venv]
+    run(argv, env=venv_variables(venv), log=log).check(
+        "Making the virtualenv", "Leave out --set python=, so that a pinned Python is used."
+    )
+    if python.own_path:
+        return
+    # The pip inside Python 3.6 knows too few wheel tags, and the one inside 3.7 gives up when an
+    # index does not say which Python a release needs. The pinned one beside them has neither fault.
+    (packages,) = venv.glob("lib/python3*/site-packages")
+    for pattern in _PIP_FOLDERS:
+        for old in list(venv.glob(pattern)):
+            shutil.rmtree(old)
+        for new in {path.resolve() for path in python.folder(tools).glob(pattern)}:
+            shutil.copytree(new, packages / new.name)
+    for script in venv.glob("bin/pip*"):
+        script.write_text('#!/bin/sh\nexec "$(dirname "$0")/python" -m pip "$@"\n')
+
+
+def pip(venv: Path, verb: str, arguments: Argv, sources: Sources, log: Path) -> None:
+    # The user's pip settings name their package index, so those do pass through.
+    settings = {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith(("PIP_", "XDG_", "HOME")) and name not in _PIP_REDIRECTIONS
+    }
+    options = ["--prefer-binary", "--disable-pip-version-check"]
+    options += ["--no-index"] if sources.offline else []
+    options += ["--find-links", sources.folder.as_uri()] if sources.folder else []
+    run(
+        [venv / "bin/python", "-m", "pip", verb, *options, *arguments],
+        env={**settings, **network_settings(), **venv_variables(venv), "PIP_USER": "0"},
+        cwd=venv,
+        log=log,
+    ).check(
+        "pip",
+        "If it could not find a package, check the network. Or run `fetch --wheel W --to DIR`"
+        " where there is one, and pass --mirror DIR here.",
+    )

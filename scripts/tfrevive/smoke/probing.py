@@ -1,0 +1,64 @@
+"""Runs the scripts in probes/ inside an environment, and turns what happens into Checks."""
+
+import json
+import signal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfrevive.core.files import scratch
+from tfrevive.core.process import Result, run
+from tfrevive.runtime.environment import Environment
+from tfrevive.runtime.needs import is_demo
+from tfrevive.smoke.report import Check
+
+PROBES = Path(__file__).with_name("probes")
+# A driver that has to compile PTX takes minutes, and an emulated CPU is slow.
+TIME_LIMIT_SECONDS = 1800
+# On a full card, old releases log a failed allocation endlessly, which would fill the disk.
+MOST_LINES = 50_000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    checks: list[Check]
+    result: Result
+
+
+def probe(
+    environment: Environment,
+    names: Sequence[str],
+    variables: Mapping[str, str],
+    *,
+    script: str | None = None,
+    emulator: Sequence[str] = (),
+) -> Outcome:
+    """Run the named checks in one process, in an empty folder."""
+    script = script or ("check_demo" if is_demo(environment.subject) else "check_tensorflow")
+    with scratch(environment.folder / "probe") as folder:
+        results = folder / "results"
+        results.touch()
+        result = run(
+            [*emulator, environment.python, PROBES / f"{script}.py", results, *names],
+            env={**environment.variables(), "HOME": str(folder), **variables},
+            cwd=folder,
+            log=environment.log,
+            timeout=TIME_LIMIT_SECONDS,
+            most_lines=MOST_LINES,
+        )
+        lines = [json.loads(line) for line in results.read_text("utf-8").splitlines()]
+    checks = [Check(r["name"], "passed" if r["ok"] else "failed", r["detail"]) for r in lines]
+    # Dying after the last check is a failure too, and so is leaving early with status 0.
+    gave_up = bool(checks) and checks[-1].status == "failed"
+    if not result.ok or (len(checks) < len(names) and not gave_up):
+        checks = checks[: len(names) - 1]
+        checks.append(_crash(names[len(checks)], result))
+    checks += [Check(name, "not run", f"{checks[-1].name} failed") for name in names[len(checks) :]]
+    return Outcome(checks, result)
+
+
+def _crash(name: str, result: Result) -> Check:
+    if result.code == -signal.SIGILL or "compiled to use AVX" in result.output:
+        reason = f"The wheel uses instructions that this CPU lacks: Python {result.ending}."
+        return Check(name, "failed", reason, "Build it with --set march=x86-64.")
+    return Check(name, "failed", f"Python {result.ending}.\n{result.tail(5)}", f"See {result.log}")

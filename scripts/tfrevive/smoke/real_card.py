@@ -1,0 +1,88 @@
+"""Computes on every real card in this machine, and compares the results with the CPU's."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from tfrevive.core.errors import ReviveError
+from tfrevive.core.folders import Cache
+from tfrevive.plan.layout import library_folder
+from tfrevive.runtime.environment import Environment
+from tfrevive.runtime.needs import libraries_for
+from tfrevive.smoke.probing import probe
+from tfrevive.smoke.report import Check
+from tfrevive.toolchain.provide import provide
+from tfrevive.toolchain.sources import Sources
+from tfrevive.wheel.subject import Subject
+
+NAME = "real card"
+_COMPUTATIONS = ("card-matmul", "card-convolution", "card-training")
+
+
+def check_real_cards(environment: Environment, cache: Cache, sources: Sources) -> Iterator[Check]:
+    subject = environment.subject
+    if subject.contents.sycl:
+        yield _compute(environment, "SYCL device", sycl_variables(subject, cache, sources))
+        return
+    driver = _driver_folders()
+    visible = {name: text for name, text in os.environ.items() if name == "CUDA_VISIBLE_DEVICES"}
+    variables = {"LD_LIBRARY_PATH": ":".join(driver), **visible}
+    (listing,) = probe(environment, ["cards"], variables, script="check_system").checks
+    if listing.status != "passed":
+        yield Check(NAME, "not run", listing.reason)
+        return
+    choices = visible.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    for index, (model, capability) in enumerate(json.loads(listing.reason)):
+        label = f"{model} ({capability})"
+        try:
+            libraries = libraries_for(subject)
+        except ReviveError as error:
+            yield Check(NAME, "failed", f"{label}: {error.cause}", error.cure)
+            return
+        ranges = (
+            tool.accepts["capabilities"] for tool in libraries if "capabilities" in tool.accepts
+        )
+        suits = subject.contents.code.usable(capability) and all(
+            Version(capability) in r for r in ranges
+        )
+        # A builder's own modern card says nothing about a wheel for an old one.
+        if not suits and capability not in subject.target.capabilities:
+            yield Check(NAME, "not run", f"{label}: neither the target nor the wheel is for it.")
+            continue
+        provide(libraries, cache, sources)
+        folders = [*(str(library_folder(tool, cache.tools)) for tool in libraries), *driver]
+        # One card at a time, since TensorFlow drops a small card when it sees a larger one.
+        one = choices[index] if visible else str(index)
+        variables = {"LD_LIBRARY_PATH": ":".join(folders), "CUDA_VISIBLE_DEVICES": one}
+        yield _compute(environment, label, variables)
+
+
+def sycl_variables(subject: Subject, cache: Cache, sources: Sources) -> dict[str, str]:
+    provide(libraries := libraries_for(subject), cache, sources)
+    folders = [str(library_folder(tool, cache.tools)) for tool in libraries]
+    # The OpenCL driver is wherever the user put it.
+    folders += filter(None, [os.environ.get("LD_LIBRARY_PATH")])
+    return {"LD_LIBRARY_PATH": ":".join(folders)}
+
+
+def _compute(environment: Environment, label: str, variables: dict[str, str]) -> Check:
+    for check in probe(environment, ["import", "device", *_COMPUTATIONS], variables).checks:
+        if check.status == "failed":
+            reason = f"{label}: {check.name}: {check.reason}"
+            return replace(check, name=NAME, reason=reason, cure=f"See {environment.log}")
+    reason = f"{label}: a matrix product, a convolution and a training run match the CPU's."
+    return Check(NAME, "passed", reason)
+
+
+def _driver_folders() -> list[str]:
+    """Containers and NixOS have the driver only on the user's LD_LIBRARY_PATH."""
+    folders = [Path(entry) for entry in os.environ.get("LD_LIBRARY_PATH", "").split(":") if entry]
+    return [
+        str(folder.absolute())
+        for folder in folders
+        if (folder / "libcuda.so.1").exists() and folder.name != "stubs"
+    ]

@@ -1,0 +1,52 @@
+"""The outcome of each check, and the summary of them all."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+from tfrevive.core.errors import ReviveError
+from tfrevive.diagnose.failure import explained, faults_in
+from tfrevive.wheel.subject import Subject
+
+FORMAT = 1
+Status = Literal["passed", "failed", "simulated", "not run"]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Status
+    reason: str
+    cure: str = ""
+
+    def __str__(self) -> str:
+        detail = textwrap.indent(f"{self.reason}\n{self.cure}".strip(), " " * 28).lstrip()
+        return f"{self.status:<9}  {self.name:<15}  {detail}"
+
+
+def all_clear(checks: Sequence[Check]) -> bool:
+    return not any(check.status == "failed" for check in checks)
+
+
+def summary_json(subject: Subject, checks: Sequence[Check]) -> dict[str, object]:
+    return {
+        "format": FORMAT,
+        "wheel": str(subject.contents.path),
+        "target": subject.target.name,
+        "capabilities": subject.target.capabilities,
+        "march": subject.target.march,
+        "ok": all_clear(checks),
+        "checks": [asdict(check) for check in checks],
+    }
+
+
+def require_clear(results: Sequence[Check], headline: str, log: Path) -> None:
+    if not all_clear(results):
+        failed = [check for check in results if check.status == "failed"]
+        # A check with a cure of its own has said more than the log can.
+        unexplained = any(not check.cure or check.cure.startswith("See ") for check in failed)
+        faults = faults_in(log) if unexplained else []
+        cure = explained(faults) if faults else "Each failed check above has its cure."
+        raise ReviveError(f"{headline}: {', '.join(check.name for check in failed)}.", cure)

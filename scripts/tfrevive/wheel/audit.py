@@ -1,0 +1,146 @@
+"""Judges a wheel against a target by reading it."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+from packaging.version import Version
+
+from tfrevive.core.elf import X86_64
+from tfrevive.core.findings import Finding, errors_in
+from tfrevive.machine.emulated_cpus import CPUS
+from tfrevive.plan.compatibility import XLA_MINIMUM
+from tfrevive.plan.profile_rules import check_needs
+from tfrevive.wheel.fatbin import CUBIN, PTX
+from tfrevive.wheel.subject import Subject
+
+HEURISTICS = ("xla", "gate", "avx", "cxx11_abi")
+
+
+@dataclass(frozen=True)
+class Audit:
+    subject: Subject
+    findings: list[Finding]
+
+    @property
+    def ok(self) -> bool:
+        return not errors_in(self.findings)
+
+    @property
+    def verdict(self) -> str:
+        target = self.subject.target
+        if target.backend != "cuda" or self.subject.for_cpu_alone:
+            verb = "suits" if self.ok else "cannot work for"
+            return f"It {verb} {target.name}, as far as reading it shows."
+        cards = f"{target.name} (capability {', '.join(target.capabilities)})"
+        if self.ok:
+            return f"It holds GPU code for {cards}. Whether it accepts the card is for `smoke`."
+        return f"It cannot work for {cards}."
+
+    def to_json(self) -> dict[str, object]:
+        contents = self.subject.contents
+        return {
+            "file": str(contents.path),
+            "target": self.subject.target.name,
+            "ok": self.ok,
+            "verdict": self.verdict,
+            "cubin": {str(key): count for key, count in contents.code.counts(CUBIN).items()},
+            "ptx": {str(key): count for key, count in contents.code.counts(PTX).items()},
+            "files_with_gpu_code": [b.name for b in contents.binaries if b.code.containers],
+            "python_tag": contents.wheel.tag if contents.wheel else None,
+            "glibc": contents.newest("GLIBC"),
+            "glibcxx": contents.newest("GLIBCXX"),
+            "cxxabi": contents.newest("CXXABI"),
+            "cuda": contents.cuda,
+            "cudnn": contents.cudnn,
+            "linked_cuda_libraries": contents.linked_cuda,
+            "xla": contents.xla,
+            "gate": contents.gate,
+            "avx": contents.avx,
+            "cxx11_abi": contents.cxx11_abi,
+            "heuristics": HEURISTICS,
+            "findings": [asdict(finding) for finding in self.findings],
+        }
+
+
+def audit(subject: Subject) -> Audit:
+    return Audit(subject, [*_gpu_code(subject), *_hints(subject), *_loading(subject)])
+
+
+def rebuild_cure(subject: Subject) -> str:
+    target = subject.target
+    card = f" --set capabilities={','.join(target.capabilities)}" if target.capabilities else ""
+    return f"Build one for the card: invoke build --target={target.name}{card}"
+
+
+def _gpu_code(subject: Subject) -> Iterator[Finding]:
+    code, cure = subject.contents.code, rebuild_cure(subject)
+    total = code.containers.total()
+    if subject.for_cpu_alone:
+        return
+    if subject.target.backend != "cuda":
+        if subject.target.backend == "sycl" and not subject.contents.sycl:
+            cause = "It does not link libComputeCpp.so: it was built without its SYCL back end."
+            yield Finding("no-gpu-backend", "error", cause, cure)
+        return
+    if not total:
+        kind = (
+            "is built for SYCL, not CUDA" if subject.contents.sycl else "holds no GPU code at all"
+        )
+        cause = f"It {kind}: it was built without its CUDA back end."
+        yield Finding("no-gpu-backend", "error", cause, cure)
+        return
+    for capability in subject.target.capabilities:
+        usable, name = code.usable(capability), f"sm_{capability.replace('.', '')}"
+        if not usable:
+            held = [f"sm_{n}" for n in code.counts(CUBIN)]
+            held += [f"compute_{n}" for n in code.counts(PTX)]
+            cause = (
+                f"It has no {name} code, nor any that such a card can run: only {' '.join(held)}."
+            )
+            yield Finding("no-code-for-card", "error", cause, cure)
+        elif not code.usable(capability, (CUBIN,)):
+            cause = f"For {name} it has only PTX, which the driver must compile: minutes, at first."
+            yield Finding("ptx-only", "warning", cause, cure)
+        elif usable < total:
+            cause = f"{total - usable} of its {total} groups of kernels have nothing for {name}."
+            # A few kernels from a linked library must not pass for TensorFlow's own.
+            if subject.contents.wheel and usable < total / 2:
+                yield Finding("no-code-for-card", "error", cause, cure)
+            else:
+                normal = "That is normal in NVIDIA's libraries, but not in TensorFlow's."
+                yield Finding("partial-code", "warning", cause, normal)
+
+
+def _hints(subject: Subject) -> Iterator[Finding]:
+    """Guesses from byte patterns. They never fail a wheel: `smoke` settles each by running it."""
+    contents, target = subject.contents, subject.target
+    lowest = min(map(Version, target.capabilities), default=None)
+    settle = "Run `smoke` on it to be sure."
+    if lowest and contents.gate and lowest < Version(contents.gate):
+        cause = f"Heuristic: its minimum capability looks like {contents.gate}, above {lowest}."
+        yield Finding("gate", "warning", cause, settle)
+    if lowest and contents.xla and lowest < XLA_MINIMUM:
+        cause = f"Heuristic: it includes XLA, which can abort on a card below {XLA_MINIMUM}."
+        yield Finding("xla", "warning", cause, settle)
+    if contents.avx and target.march in CPUS and not CPUS[target.march].has_avx:
+        cause = f"Heuristic: it needs AVX, which a CPU of march={target.march} lacks."
+        known = subject.runner and "avx" not in subject.runner.cpu_flags
+        cure = settle if known else "If the CPU has AVX, use --set march=sandybridge."
+        yield Finding("avx", "warning", cause, cure)
+
+
+def _loading(subject: Subject) -> Iterator[Finding]:
+    contents = subject.contents
+    if any(binary.machine != X86_64 for binary in contents.binaries):
+        yield Finding("architecture", "error", "It is not for x86-64.", rebuild_cure(subject))
+    if subject.runner:
+        yield from check_needs(subject.runner, contents.newest("GLIBC"), contents.newest("GLIBCXX"))
+    absolute = {p for binary in contents.binaries for p in binary.search_paths if p.startswith("/")}
+    if absolute:
+        cause = f"It looks for libraries in its builder's folders: {', '.join(sorted(absolute))}."
+        yield Finding("stray-rpath", "warning", cause, "Remove those entries with patchelf.")
+    python = subject.target.tools["python"].number
+    wanted = contents.wheel.python if contents.wheel else None
+    if wanted and python and wanted != f"{python.major}.{python.minor}":
+        cause = f"It is for Python {wanted}, while the target builds for {python}."
+        yield Finding("python-tag", "info", cause, f"`smoke` and `install` will use {wanted}.")

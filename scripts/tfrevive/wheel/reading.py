@@ -1,0 +1,111 @@
+"""Opens a wheel or a shared library for inspection. Nothing in it is run or written to disk."""
+
+import re
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from tfrevive.core.console import size_text
+from tfrevive.core.elf import MAGIC, ByteReader, Damaged, open_reader
+from tfrevive.core.errors import BadInput
+from tfrevive.wheel.binary import Binary, read_binary
+from tfrevive.wheel.contents import Contents, WheelName
+from tfrevive.wheel.zip_member import open_member
+
+# For scale: TensorFlow 2.1's wheel unpacks to about three times its 0.4 GB.
+LARGEST_CONTENT = 8 * 10**9
+LARGEST_RATIO = 100
+RATIO_ALLOWANCE = 100 * 10**6
+MOST_MEMBERS = 200_000
+LARGEST_TEXT = 1 << 20
+
+_LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib|pyd)$")
+_TAG = r"[\w.]+-[\w.]+-[\w.]+"
+_MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+_AGAIN = "Download or copy it again, and compare its sha256 with the original's."
+
+
+def read_contents(path: Path) -> Contents:
+    if not path.is_file():
+        cause = f"{path} {'is not a file' if path.exists() else 'does not exist'}."
+        raise BadInput(cause, "Give the path of a .whl file, or make one with `invoke build`.")
+    with open_reader(path) as source:
+        start = source.read(0, 4)
+        if start == MAGIC:
+            return Contents(path, [_binary(path, path.name, source)])
+        if start != b"PK\x03\x04":
+            cause = f"{path} is neither a wheel nor a Linux shared library."
+            raise BadInput(cause, "Give a .whl or .so file. A failed download is often a web page.")
+        try:
+            with zipfile.ZipFile(path) as archive:
+                members = archive.infolist()
+                _check_limits(path, members)
+                # zipfile ignores this count, so one wrong length would hide the members after it.
+                stated = source.read(source.size - len(archive.comment) - 12, 2)
+                if int.from_bytes(stated, "little") not in (len(members), 0xFFFF):
+                    raise zipfile.BadZipFile
+                # Opening compares each name with its second copy, so none is lost to damage.
+                for info in members:
+                    archive.open(info).close()
+        except (zipfile.BadZipFile, ValueError, RuntimeError, OSError) as error:
+            raise BadInput(f"{path} is a truncated or damaged zip archive.", _AGAIN) from error
+        name = _wheel_name(path, source, members)
+        libraries = [info for info in members if _LIBRARY.search(info.filename)]
+        # One library is most of a wheel, so a second thread is enough for all the others.
+        with ThreadPoolExecutor(2) as pool:
+            binaries = list(
+                pool.map(lambda i: _binary(path, i.filename, _member(path, source, i)), libraries)
+            )
+        configs = [info for info in members if info.filename.endswith("/cuda_config.h")]
+        return Contents(path, binaries, name, _text(path, source, configs[0]) if configs else "")
+
+
+def _check_limits(path: Path, members: list[zipfile.ZipInfo]) -> None:
+    total = sum(info.file_size for info in members)
+    limit = min(LARGEST_CONTENT, RATIO_ALLOWANCE + LARGEST_RATIO * path.stat().st_size)
+    cure = "No TensorFlow wheel comes near that. Do not install this file."
+    if total > limit:
+        cause = f"{path} unpacks to {size_text(total)}, past the limit of {size_text(limit)}."
+        raise BadInput(cause, cure)
+    if len(members) > MOST_MEMBERS:
+        raise BadInput(f"{path} has more than the limit of {MOST_MEMBERS} members.", cure)
+
+
+def _wheel_name(path: Path, source: ByteReader, members: list[zipfile.ZipInfo]) -> WheelName:
+    for info in members:
+        if folder := re.fullmatch(r"([\w.]+)-([\w.+!]+)\.dist-info/WHEEL", info.filename):
+            # pip goes by the file name, and some official wheels state another tag inside.
+            # Browsers add " (1)" to the name.
+            tag = re.fullmatch(rf"[^-]+-[^-]+(?:-\d[^-]*)?-({_TAG}) ?(\(\d+\))?\.whl", path.name)
+            tag = tag or re.search(rf"^Tag: ({_TAG})", _text(path, source, info), re.MULTILINE)
+            try:
+                return WheelName(folder[1], Version(folder[2]), tag[1] if tag else "py3-none-any")
+            except InvalidVersion:
+                break
+    cause = f"{path} is a zip archive but not a wheel: it has no NAME-VERSION.dist-info/WHEEL."
+    raise BadInput(cause, "If a wheel is inside it, unzip it first.")
+
+
+def _member(path: Path, source: ByteReader, info: zipfile.ZipInfo) -> ByteReader:
+    try:
+        return open_member(source, info)
+    except Damaged as error:
+        raise BadInput(f"{path}: {info.filename} is damaged: {error}.", _AGAIN) from error
+
+
+def _text(path: Path, source: ByteReader, info: zipfile.ZipInfo) -> str:
+    member = _member(path, source, info)
+    return member.read(0, min(member.size, LARGEST_TEXT)).decode(errors="replace")
+
+
+def _binary(path: Path, name: str, source: ByteReader) -> Binary:
+    where = path if name == path.name else f"{path}: {name}"
+    start = source.read(0, min(source.size, 4))
+    if start in _MACH_O or start.startswith(b"MZ"):
+        raise BadInput(f"{where} is for macOS or Windows.", "Only Linux binaries can be checked.")
+    try:
+        return read_binary(name, source)
+    except Damaged as error:
+        raise BadInput(f"{where} is damaged: {error}.", _AGAIN) from error

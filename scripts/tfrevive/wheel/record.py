@@ -1,0 +1,86 @@
+"""The build record: the JSON file beside a wheel that says exactly how it was made."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfrevive.catalog.model import NAME
+from tfrevive.core.errors import BadInput
+from tfrevive.core.files import beside, sha256_of
+
+FORMAT = 1
+LARGEST_RECORD = 16 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """The part of a record that later steps use."""
+
+    target: str
+    sha256: str
+    tools: Mapping[str, str]
+    capabilities: tuple[str, ...]
+    march: str
+
+
+def files_of(result: Path) -> list[Path]:
+    """A result is one file, or a folder of Bazel's outputs."""
+    inside = (path for path in result.rglob("*") if path.is_file() and not path.is_symlink())
+    return sorted(inside) if result.is_dir() else [result]
+
+
+def size_of(result: Path) -> int:
+    return sum(file.stat().st_size for file in files_of(result))
+
+
+def checksums(result: Path) -> dict[str, str]:
+    return {str(file.relative_to(result.parent)): sha256_of(file) for file in files_of(result)}
+
+
+def digest_of(result: Path) -> str:
+    """A file's own sha256. A folder's is that of its list of checksums."""
+    return digest_from(result, checksums(result))
+
+
+def digest_from(result: Path, files: Mapping[str, str]) -> str:
+    return (
+        hashlib.sha256(checksum_list(files)).hexdigest() if result.is_dir() else files[result.name]
+    )
+
+
+def checksum_list(files: Mapping[str, str]) -> bytes:
+    """As `sha256sum --check` reads them."""
+    return os.fsencode("".join(f"{digest}  {name}\n" for name, digest in files.items()))
+
+
+def read_record(wheel: Path) -> Record | None:
+    file = beside(wheel, ".json")
+    if not file.exists():
+        return None
+    cure = "Restore it, or remove it so that the wheel is judged on its own."
+    if file.stat().st_size > LARGEST_RECORD:
+        raise BadInput(f"{file} is over the 16 MiB limit for a build record.", cure)
+    try:
+        data = json.loads(file.read_bytes())
+        if data["format"] != FORMAT:
+            cause = f"{file} has format {data['format']}; this release reads format {FORMAT}."
+            raise BadInput(cause, "Upgrade tf-revive.")
+        return Record(
+            target=_name(data["target"]),
+            sha256=str(data["wheel"]["sha256"]),
+            tools={key: str(value) for key, value in data["tools"].items()},
+            capabilities=tuple(map(str, data["capabilities"])),
+            march=str(data["march"]),
+        )
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise BadInput(f"{file} is not a whole build record ({error!r}).", cure) from error
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(NAME, text):
+        raise ValueError(f"{text} cannot be a target's name")
+    return text

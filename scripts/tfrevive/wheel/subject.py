@@ -1,0 +1,75 @@
+"""Which wheel is being checked, and for which card and CPU."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfrevive.catalog.model import Catalog, Target
+from tfrevive.core.errors import BadInput, ReviveError
+from tfrevive.core.files import beside, sha256_of
+from tfrevive.machine.profile import Profile
+from tfrevive.plan.resolve import DEFAULT_TARGET, find_tool, resolve_target
+from tfrevive.wheel.contents import Contents
+from tfrevive.wheel.reading import read_contents
+from tfrevive.wheel.record import Record, read_record
+
+
+@dataclass(frozen=True)
+class Subject:
+    catalog: Catalog
+    target: Target
+    contents: Contents
+    runner: Profile | None = None
+    """The machine that it is meant for, if that has been described."""
+
+    @property
+    def for_cpu_alone(self) -> bool:
+        """A label such as TF Lite's has no GPU code, whatever the target."""
+        return not self.contents.whole and not self.contents.code.containers
+
+
+def find_subject(
+    catalog: Catalog, wheel: Path | None, name: str | None, overrides: Sequence[str], dist: Path
+) -> Subject:
+    """The flags decide; then the build record beside the wheel; then the default target."""
+    # A mistyped target must not be reported as one that has no wheel yet.
+    if not wheel and name is not None and not (dist / name).is_dir():
+        resolve_target(catalog, name, overrides)
+    wheel = wheel or newest_wheel(dist, name)
+    contents = read_contents(wheel)
+    record = read_record(wheel)
+    if record and record.sha256 != sha256_of(wheel):
+        cause = f"{wheel} is not the file that its build record describes."
+        raise BadInput(cause, f"Copy both again, or remove {beside(wheel, '.json')}")
+    if record and name in (None, record.target):
+        # A target from someone else's toolchains file is described well enough by its record.
+        base = record.target if record.target in catalog.targets else DEFAULT_TARGET
+        if "computecpp" in record.tools and "computecpp" not in catalog.targets[base]:
+            base = next(name for name, keys in catalog.targets.items() if "computecpp" in keys)
+        overrides = [*_recorded(catalog, record), *overrides]
+        target = resolve_target(catalog, base, overrides, called=record.target)
+    else:
+        target = resolve_target(catalog, name or DEFAULT_TARGET, overrides)
+    return Subject(catalog, target, contents)
+
+
+def newest_wheel(dist: Path, name: str | None) -> Path:
+    def built(wheel: Path) -> float:
+        record = beside(wheel, ".json")
+        return (record if record.exists() else wheel).stat().st_mtime
+
+    wheels = list((dist / name).glob("*.whl") if name else dist.glob("*/*.whl"))
+    if not wheels:
+        raise ReviveError(
+            f"There is no wheel in {dist / (name or '')}",
+            f"Run `invoke build --target={name or DEFAULT_TARGET}` first, or pass --wheel.",
+        )
+    return max(wheels, key=built)
+
+
+def _recorded(catalog: Catalog, record: Record) -> list[str]:
+    card = f"capabilities={','.join(record.capabilities)}" if record.capabilities else "cuda=none"
+    found = [card, f"march={record.march}"]
+    # Only catalogued versions: a record from elsewhere must not name a program to run here.
+    python = record.tools.get("python", "")
+    return [*found, f"python={python}"] if find_tool(catalog, "python", python, {}) else found

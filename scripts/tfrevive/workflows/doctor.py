@@ -1,0 +1,70 @@
+"""The tasks that describe a machine and advise on it."""
+
+from pathlib import Path
+
+from tfrevive.catalog.model import Catalog
+from tfrevive.core.console import say
+from tfrevive.core.errors import BadInput
+from tfrevive.core.files import write_atomically
+from tfrevive.core.folders import Cache
+from tfrevive.doctor.advice import Advice, Practice, advise
+from tfrevive.doctor.described_machine import Patient, named_patient, profiled_patient, this_patient
+from tfrevive.machine.detect import this_machine
+from tfrevive.machine.examine import examine
+from tfrevive.machine.profile_file import profile_text, read_profile
+
+DEFAULT_PROFILE = "tf-revive-profile.toml"
+
+
+def doctor(
+    catalog: Catalog, file: Path | None, gpu: str | None, program: str, toolchains: str | None
+) -> tuple[Patient, Advice]:
+    """`program` and `toolchains` are repeated in the commands that it advises."""
+    if gpu is not None:
+        patient = named_patient(gpu)
+    else:
+        patient = profiled_patient(file) if file else this_patient()
+    practice = Practice(
+        catalog=catalog,
+        builder=this_machine(),
+        cache=Cache.default(),
+        program=program,
+        toolchains=toolchains,
+    )
+    return patient, advise(patient, practice)
+
+
+def profile(place: Path | None) -> tuple[str, Path | None]:
+    """Returns the text, and the file that it was written to if a file or folder was given."""
+    file = _destination(place) if place else None
+    machine, findings = examine()
+    for finding in findings:
+        say(str(finding))
+    text = profile_text(machine)
+    if file:
+        _write(file, text)
+    return text, file
+
+
+def _write(file: Path, text: str) -> None:
+    try:
+        write_atomically(file, text.encode())
+    except OSError as error:
+        cure = "Name a file in a folder that you can write, with --to FILE."
+        raise BadInput(f"Cannot write {file}: {error.strerror}.", cure) from error
+
+
+def _destination(file: Path) -> Path:
+    if file.is_dir():
+        file /= DEFAULT_PROFILE
+    if file.exists() and not _replaceable(file):
+        cure = "Remove it, or name another with --to FILE. --to - prints the profile."
+        raise BadInput(f"{file} exists and is not a profile, so it is left alone.", cure)
+    return file
+
+
+def _replaceable(file: Path) -> bool:
+    try:
+        return file.is_file() and (file.stat().st_size == 0 or bool(read_profile(file)))
+    except BadInput:
+        return False

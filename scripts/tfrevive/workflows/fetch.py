@@ -1,0 +1,38 @@
+"""The task that fills a mirror."""
+
+from pathlib import Path
+
+from tfrevive.bazel.preparation import prepared
+from tfrevive.catalog.model import Catalog
+from tfrevive.core.console import say
+from tfrevive.core.folders import Cache
+from tfrevive.mirror import save
+from tfrevive.mirror.manifest import open_mirror
+from tfrevive.plan.plan import Plan
+from tfrevive.runtime.needs import libraries_for, python_for, requirements_for
+from tfrevive.toolchain.sources import Sources
+from tfrevive.wheel.subject import Subject
+
+
+def fetch(catalog: Catalog, plan: Plan, sources: Sources, mirror: Path) -> None:
+    """Everything for `build`, and for `smoke` and `install` on what it makes."""
+    cache, python = plan.layout.cache, plan.target.tools["python"]
+    open_mirror(mirror)
+    with prepared(plan, sources):
+        # The tools go first, so that a dead dependency does not cost the user these.
+        save.save_tools(save.tools_for(catalog, plan), cache, sources, mirror)
+        save.save_commit(plan, sources, mirror)
+        save.save_packages(python, save.packages_for(catalog, plan), cache, sources, mirror)
+        save.save_bazel_downloads(plan, mirror)
+    if plan.target.release.fetch_warning:
+        say(f"warning: {plan.target.release.fetch_warning}")
+
+
+def fetch_for_wheel(subject: Subject, cache: Cache, sources: Sources, mirror: Path) -> None:
+    """Everything for `smoke` and `install` on one wheel."""
+    open_mirror(mirror)
+    cache.create()
+    python, gcc = python_for(subject), subject.target.tools["host-gcc"]
+    save.save_tools([python, gcc, *libraries_for(subject)], cache, sources, mirror)
+    wanted = [str(subject.contents.path), *requirements_for(subject)]
+    save.save_packages(python, wanted, cache, sources, mirror)

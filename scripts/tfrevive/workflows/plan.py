@@ -1,0 +1,62 @@
+"""The tasks that only decide: `targets` and `plan`."""
+
+import platform
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfrevive.catalog.model import Catalog, Target
+from tfrevive.core.errors import BadInput
+from tfrevive.core.findings import errors_in
+from tfrevive.core.folders import Cache
+from tfrevive.machine.detect import this_machine
+from tfrevive.machine.profile import Profile
+from tfrevive.plan.bazel_flags import Sharing
+from tfrevive.plan.plan import Plan, make_plan
+
+
+def targets(catalog: Catalog) -> list[dict[str, str]]:
+    return [catalog.describe(name) for name in catalog.targets]
+
+
+def plan(
+    catalog: Catalog,
+    target: Target,
+    runner: Profile | None = None,
+    *,
+    jobs: int | None = None,
+    bazel_args: Sequence[str] = (),
+    mirror: Path | None = None,
+    sharing: Sharing | None = None,
+    artifact: str = "wheel",
+    force: bool = False,
+) -> Plan:
+    """For this machine and its cache. `runner` is the machine that the wheel is for."""
+    machine = this_machine()
+    # Nothing is cross-compiled, so the plan for another system is that machine's own.
+    if runner and machine.system != runner.system == target.system:
+        machine = runner
+    return make_plan(
+        catalog,
+        target,
+        machine,
+        Cache.default(),
+        runner=runner,
+        jobs=jobs,
+        bazel_args=bazel_args,
+        mirror=mirror,
+        sharing=sharing,
+        artifact=artifact,
+        force=force,
+    )
+
+
+def refuse_if_doomed(made: Plan) -> None:
+    if errors := errors_in(made.findings):
+        names = ", ".join(dict.fromkeys(finding.id for finding in errors))
+        raise BadInput(f"The plan is refused ({names}).", "Apply the cures above, or pass --force.")
+
+
+def refuse_if_elsewhere(made: Plan) -> None:
+    if made.machine.system != platform.system():
+        cause = f"This plan is for a {made.machine.system} machine, and can only be shown here."
+        raise BadInput(cause, "Run the command on that machine.")

@@ -1,0 +1,67 @@
+"""Imports go one way: a folder uses only itself and the layers below its own."""
+
+import ast
+import re
+import runpy
+
+import pytest
+
+from tests.support.command import ROOT
+from tfrevive.core.folders import PACKAGE
+from tfrevive.moves import MOVES
+
+# The manual's table is the one that is enforced.
+ROWS = re.findall(r"^\| (\d) \| `(\w+)` \|", (ROOT / "docs/development.md").read_text(), re.M)
+LAYERS = {folder: int(number) for number, folder in ROWS}
+FILES = sorted(file for file in PACKAGE.glob("*/**/*.py") if PACKAGE / "demo" not in file.parents)
+
+
+def imports(text):
+    """Wherever they stand, in functions too."""
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.ImportFrom):
+            assert not node.level, "A relative import would hide its folder."
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def breaches(folder, text):
+    used = {name.split(".")[1] for name in imports(text) if name.startswith("tfrevive.")}
+    return {other for other in used - {folder} if LAYERS.get(other, 99) >= LAYERS[folder]}
+
+
+def test_every_folder_has_a_layer():
+    assert {file.relative_to(PACKAGE).parts[0] for file in FILES} | {"demo"} == set(LAYERS)
+
+
+def test_no_folder_imports_from_its_own_layer_or_a_higher_one():
+    found = {f: breaches(f.relative_to(PACKAGE).parts[0], f.read_text()) for f in FILES}
+    assert {file: folders for file, folders in found.items() if folders} == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("from tfrevive.core.files import locked", set()),
+        ("def late():\n    from tfrevive.cli import task", {"cli"}),
+        ("import tfrevive.runtime.needs", {"runtime"}),
+        ("from tfrevive import smoke", {"smoke"}),
+    ],
+)
+def test_the_check_sees_each_form_of_import(text, found):
+    assert breaches("bazel", text) == found
+
+
+def test_the_project_itself_uses_no_old_path():
+    old = tuple(f"tfrevive.{key.replace(':', '.')}." for key in MOVES)
+    files = [*FILES, ROOT / "tasks.py", *(ROOT / "tests").rglob("*.py")]
+    used = {name for file in files for name in imports(file.read_text())}
+    assert {name for name in used if f"{name}.".startswith(old)} == set()
+
+
+def test_each_task_is_a_function_in_workflows():
+    tasks = runpy.run_path(str(ROOT / "tasks.py"))["namespace"].task_names
+    texts = (file.read_text() for file in PACKAGE.glob("workflows/*.py"))
+    functions = {name for text in texts for name in re.findall(r"^def (\w+)", text, re.M)}
+    assert {name.replace("-", "_") for name in tasks} <= functions
