@@ -43,8 +43,9 @@ def test_it_runs_once_and_again_when_its_result_is_edited(plan, capsys):
     assert capsys.readouterr().err.count("Running ./configure") == 1
     good = written.read_text()
     assert 'TF_CUDA_COMPUTE_CAPABILITIES="5.0"' in good
-    written.write_text(good + "build --config=xla\n")
-    ensure_configured(plan)
+    for line in ("build --config=xla\n", "build --other\n"):
+        written.write_text(good + line)
+        ensure_configured(plan)
     assert written.read_text() == good
     assert "--config=xla" in (plan.layout.work / "logs/previous.tf_configure.bazelrc").read_text()
 

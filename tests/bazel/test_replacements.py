@@ -75,6 +75,7 @@ def test_a_corrected_build_file_makes_the_copy_again(replacing):
     assert "marker" in made_by(plan)
     (plan.layout.tree / "third_party/old.BUILD").write_text("fixed")
     assert made_by(plan)["BUILD.bazel"] == "fixed"
+    assert (plan.layout.work / "repositories/llvm-project.kept/marker").exists()
 
 
 @pytest.mark.parametrize("name", ["llvm_project", "llvm-projet"])

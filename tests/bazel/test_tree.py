@@ -1,16 +1,25 @@
+import json
 import os
 import shutil
+import stat
 from pathlib import Path
 
 import pytest
 
+from tests.support.command import call
+from tests.support.git import commit_all
 from tests.support.needs import program
 from tests.support.plans import plan_for, sha256
+from tfrevive.bazel.bazelrc import MARK, patch_bazelrc
 from tfrevive.bazel.patches import CUDA_CONFIGURE, with_nvcc_gcc
-from tfrevive.bazel.tree import changed_files, ensure_tree
+from tfrevive.bazel.source_files import MANIFEST
+from tfrevive.bazel.tree import changed_files, ensure_tree, source_state
+from tfrevive.bazel.tree_manifest import edited_files, generating
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import listing
 from tfrevive.core.folders import PACKAGE
+from tfrevive.core.ownership import inventory
+from tfrevive.core.scratch import outgoing
 
 TEXT = (PACKAGE / "demo" / CUDA_CONFIGURE).read_text()
 
@@ -63,6 +72,7 @@ def copy_of(checkout, *overrides):
     patch.parent.mkdir(parents=True, exist_ok=True)
     patch.exists() or patch.symlink_to(program("patch"))
     ensure_tree(plan)
+    patch_bazelrc(plan.layout.user_rc, plan.bazelrc)
     return plan.layout.tree
 
 
@@ -97,7 +107,7 @@ def test_the_copy_follows_the_checkout_and_keeps_edits_made_in_it(checkout):
 def test_edits_survive_a_kill_between_the_old_copy_and_the_new(checkout):
     tree = copy_of(checkout)
     (tree / "b.txt").write_text("mine")
-    tree.rename(tree.with_name("src.old"))
+    tree.rename(outgoing(tree))
     assert (copy_of(checkout) / "b.txt").read_text() == "mine"
 
 
@@ -107,3 +117,102 @@ def test_a_patch_that_does_not_apply_leaves_no_tree(checkout, cache, text):
     with pytest.raises(ReviveError, match=r"Applying my\.diff"):
         copy_of(checkout, f"patches={patch}")
     assert not list(cache.work.glob("*/src*"))
+
+
+def test_commits_links_and_deletions_are_edits_and_outlive_a_renewal(checkout, capsys):
+    tree = copy_of(checkout)
+    assert edited_files(tree) == []
+    commit = commit_all(tree)
+    (tree / "link").symlink_to("/nowhere")
+    shutil.rmtree(tree / "sub")
+    for text in ("new", "newer"):
+        assert {".git/HEAD", "link", "sub/a.txt"} <= set(edited_files(tree))
+        (checkout / "b.txt").write_text(text)
+        copy_of(checkout)
+        assert "carried over:\n  .git\n  link\n  sub/a.txt\n" in capsys.readouterr().err
+        assert call("git", "show", f"{commit}:sub/a.txt", cwd=tree).stdout == "one\n"
+        assert os.readlink(tree / "link") == "/nowhere"
+        assert ((tree / "sub").exists(), (tree / "b.txt").read_text()) == (False, text)
+    assert changed_files(checkout, tree)["link"] == "-> /nowhere"
+
+
+def test_a_file_of_the_users_where_the_source_now_has_a_folder_is_a_clash(checkout):
+    (copy_of(checkout) / "new").write_text("mine")
+    (checkout / "new").mkdir()
+    (checkout / "new/file").touch()
+    with pytest.raises(ReviveError, match="changes them too:\n  new\n"):
+        copy_of(checkout)
+
+
+def test_what_configure_writes_is_no_edit_and_hides_none(checkout):
+    tree = copy_of(checkout)
+    (tree / "b.txt").write_text("mine")
+    with generating(tree):
+        for name in ("b.txt", "made", ".bazelrc.user"):
+            with (tree / name).open("a") as file:
+                file.write("configured\n")
+    assert edited_files(tree) == ["b.txt"]
+    (checkout / "sub/a.txt").write_text("newer")
+    assert edited_files(copy_of(checkout)) == ["b.txt"]
+    assert (tree / "made").exists()
+
+
+def test_the_checkouts_own_rc_file_can_change(checkout):
+    for line in ("build --one", "build --other"):
+        (checkout / ".bazelrc.user").write_text(f"{line}\n")
+        assert (copy_of(checkout) / ".bazelrc.user").read_text().endswith(f"{MARK}\n{line}\n")
+
+
+@pytest.mark.parametrize("to", ["{tmp}/outside.rc", "../outside.rc", "{tmp}/my checkout/b.txt"])
+def test_nothing_is_written_through_a_link_of_the_checkouts(checkout, tmp_path, to):
+    (tmp_path / "outside.rc").write_text("one\n")
+    (checkout / ".bazelrc.user").symlink_to(to.format(tmp=tmp_path))
+    before = inventory(tmp_path)
+    assert (copy_of(checkout) / ".bazelrc.user").read_text().endswith(f"{MARK}\none\n")
+    assert inventory(tmp_path) == before
+
+
+def test_a_folder_that_is_written_in_may_not_be_a_link_to_elsewhere(checkout, tmp_path):
+    (checkout / "tools").symlink_to(tmp_path)
+    with pytest.raises(ReviveError, match="in the link's place"):
+        copy_of(checkout)
+
+
+def test_what_tf_revive_leaves_in_a_checkout_is_not_source(checkout, monkeypatch):
+    monkeypatch.setenv("TF_REVIVE_HOME", str(checkout))
+    state = source_state(copy_of(checkout))
+    left = ["dist/demo/a.whl", "sub/dist/demo/a.whl.sha256", "env/tf-revive-environment.json"]
+    for name in [*left, "mirror/tf-revive-mirror.json", ".venv/pyvenv.cfg"]:
+        (checkout / name).parent.mkdir(parents=True, exist_ok=True)
+        (checkout / name).touch()
+    tree = copy_of(checkout)
+    assert source_state(tree) == state
+    assert list(changed_files(checkout, tree, plan_for("demo").layout.cache)) == [".bazelrc.user"]
+
+
+def test_the_copy_of_a_read_only_checkout_can_be_written(checkout):
+    call("chmod", "-R", "a-w", checkout, cwd=checkout)
+    tree = copy_of(checkout)
+    call("chmod", "-R", "u+w", checkout, cwd=checkout)
+    assert all(path.stat().st_mode & stat.S_IWUSR for path in [tree, *tree.rglob("*")])
+
+
+@pytest.mark.parametrize("damage", [b"", b"\xff\xfe", b"[]", b'{"format": 1, "files": 3}'])
+def test_a_copy_whose_manifest_is_damaged_keeps_what_differs(checkout, capsys, damage):
+    tree = copy_of(checkout)
+    (tree / "b.txt").write_text("mine")
+    (tree / MANIFEST).write_bytes(damage)
+    assert edited_files(copy_of(checkout)) == ["b.txt"]
+    assert "is damaged" in capsys.readouterr().err
+    assert (tree / "b.txt").read_text() == "mine"
+
+
+def test_a_manifest_of_the_first_release_still_tells_edits_apart(checkout):
+    (checkout / "link").symlink_to("b.txt")
+    tree = copy_of(checkout)
+    stored = json.loads((tree / MANIFEST).read_text())
+    (tree / MANIFEST).write_text(json.dumps({k: stored[k] for k in ("format", "recipe", "files")}))
+    assert edited_files(tree) == []
+    (tree / "mine").symlink_to("b.txt")
+    os.utime(tree / "mine", (2**32, 2**32), follow_symlinks=False)
+    assert edited_files(tree) == ["mine"]

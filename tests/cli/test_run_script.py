@@ -10,7 +10,7 @@ TOO_OLD = "#!/bin/sh\nexit 1\n"
 # Passes the version check, and makes a virtualenv whose Python is itself.
 NEW_ENOUGH = """#!/bin/sh
 echo "${0##*/} $2" >> "$HOME/calls"
-if [ "$2" = venv ]; then mkdir -p "$4/bin" && cp "$0" "$4/bin/python"; fi
+if [ "$2" = venv ]; then mkdir -p "$3/bin" && cp "$0" "$3/bin/python"; fi
 """
 
 
@@ -21,7 +21,7 @@ def run(tmp_path):
     programs.mkdir()
     for name in ("scripts/run", "pyproject.toml"):
         shutil.copy(ROOT / name, project / name)
-    for name in ("dirname", "cksum", "cat", "mkdir", "cp", "printenv"):
+    for name in ("dirname", "cksum", "cat", "mkdir", "cp", "mv", "printenv"):
         (programs / name).symlink_to(shutil.which(name))
     add(programs / "python3", TOO_OLD)
     env = {"PATH": programs, "HOME": tmp_path, "PYENV_ROOT": "", "TF_REVIVE_PYTHON": ""}
@@ -53,7 +53,16 @@ def test_it_finds_a_newer_python_and_makes_the_virtualenv_once(run, tmp_path, pl
     with (tmp_path / "my project/pyproject.toml").open("a") as file:
         file.write("# changed\n")
     run()
-    assert (tmp_path / "calls").read_text().count(" venv\n") == 2
+    calls = (tmp_path / "calls").read_text()
+    assert (calls.count(" venv\n"), calls.count(" pip\n")) == (1, 2)
+
+
+def test_a_virtualenv_of_the_users_own_is_kept(run, tmp_path):
+    add(tmp_path / "bin/python3.12", NEW_ENOUGH)
+    add(tmp_path / "my project/.venv/bin/python", "mine")
+    add(tmp_path / "my project/.venv.kept/notes", "mine too")
+    assert "is kept as" in run().stderr
+    assert (tmp_path / "my project/.venv.kept+/bin/python").read_text() == "mine"
 
 
 def test_a_failed_install_is_not_taken_for_a_finished_one(run, tmp_path):

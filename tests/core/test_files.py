@@ -4,7 +4,8 @@ import time
 import pytest
 
 from tfrevive.core.console import printable
-from tfrevive.core.files import locked, staged, write_atomically
+from tfrevive.core.files import locked, write_atomically
+from tfrevive.core.scratch import empty_folder, staged
 
 
 def test_a_failed_stage_leaves_nothing(tmp_path):
@@ -21,7 +22,7 @@ def test_a_failed_stage_leaves_nothing(tmp_path):
 
 
 def test_what_a_killed_run_left_does_not_reach_the_next(tmp_path):
-    (tmp_path / "tool.partial/new").mkdir(parents=True)
+    (empty_folder(tmp_path / "tool.partial") / "new").mkdir()
     (tmp_path / "tool.partial/new/stale").touch()
     with staged(tmp_path / "tool") as new:
         new.mkdir()

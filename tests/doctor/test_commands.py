@@ -29,11 +29,12 @@ def test_a_profile_holds_the_card_and_nothing_personal(tmp_path):
     assert not any(word.startswith("/") or "FE:00" in word.upper() for word in words)
 
 
-def test_an_earlier_profile_is_replaced_and_any_other_file_is_kept(tmp_path, stand_in):
+def test_an_earlier_profile_is_set_aside_and_any_other_file_is_left_alone(tmp_path, stand_in):
     commands.profile("old.toml")
     stand_in.prints("nvidia-smi", "0000:FE:00.0, 0x0FFA10DE, 470.82.00, 981, Quadro K600")
     commands.profile("old.toml")
     assert read_profile(tmp_path / "old.toml").driver == "470.82.00"
+    assert read_profile(tmp_path / "old.toml.kept").driver == "440.100"
     (tmp_path / "notes.toml").write_text("format = 1\n")
     with pytest.raises(BadInput, match="left alone"):
         commands.profile("notes.toml")

@@ -12,7 +12,8 @@ import platformdirs
 from packaging.version import Version
 
 from tests.support.needs import missing, program
-from tfrevive.core.files import locked, sha256_of, staged, write_atomically
+from tfrevive.core.files import locked, sha256_of, write_atomically
+from tfrevive.core.scratch import staged
 
 PARTS = Path(
     os.environ.get("TF_REVIVE_TEST_PARTS") or platformdirs.user_cache_dir("tf-revive-tests")

@@ -13,7 +13,8 @@ from tests.integration.parts import PARTS, sh
 from tests.real.registries import unpack
 from tests.real.repositories import REPOSITORIES, TENSORFLOW
 from tests.real.stand_ins import abseil_files, hollow_files, labels_in
-from tfrevive.core.files import fingerprint, locked, remove_tree, staged
+from tfrevive.core.files import fingerprint, locked, remove_tree
+from tfrevive.core.scratch import staged
 
 QUICK = "--bazel-arg=--config=quick"
 OVERLAYS = Path(__file__).with_name("overlay")

@@ -12,6 +12,7 @@ from tests.support.needs import program
 from tests.support.plans import pin_for
 from tfrevive.catalog.model import Download, Parts, Tool
 from tfrevive.core.errors import ReviveError
+from tfrevive.core.ownership import EVERYTHING, claim
 from tfrevive.toolchain import archives
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources
@@ -238,5 +239,6 @@ def test_scratch_files_that_a_kill_left_beside_a_whole_tool_are_removed(install)
     data = tar(("top/file", b"content"))
     folder = install(data)
     (left := folder.with_name(f"{folder.name}.partial")).mkdir()
+    claim(left, EVERYTHING)
     assert (install(data) / "file").read_bytes() == b"content"
     assert not left.exists()

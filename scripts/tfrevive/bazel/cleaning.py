@@ -1,21 +1,26 @@
-"""Sorts the cache into what can be made again and what must stay. Only known names are removed."""
+"""Sorts the cache into what can be made again and what must stay."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from tfrevive.bazel.bazelrc import MARK
-from tfrevive.bazel.tree import edited_files
-from tfrevive.catalog.model import CONFIGURE_RC
-from tfrevive.core.files import beside, disk_usage, locked, remove_tree
-from tfrevive.core.folders import FETCHED, Cache
-
-_OURS = re.compile(r".+-[0-9a-f]{12}(\.partial)?")
-_BAZELS = ("bazel-output", "rehearsal-output", "fetch-output", "bazel-root", "rehearsal")
-_SCRATCH = ("repositories", "packaging", "compiler-check", "rehearsal-python", "src.partial", "tmp")
-_WRITTEN_BY_CONFIGURE = (CONFIGURE_RC, "tools/python_bin_path.sh")
+from tfrevive.bazel.source_files import MANIFEST
+from tfrevive.bazel.tree_manifest import edited_files, read_manifest, written_in
+from tfrevive.core.cache import alone_in
+from tfrevive.core.cache_marks import BAZEL_FOLDERS, bazel_caches
+from tfrevive.core.files import disk_usage, locked
+from tfrevive.core.folders import TAG, Cache
+from tfrevive.core.ownership import (
+    LEDGER,
+    Written,
+    claimed_in,
+    half_removed_in,
+    inventory,
+    is_ours,
+    not_ours,
+    size_of_ours,
+)
 
 
 @dataclass(frozen=True)
@@ -24,78 +29,84 @@ class Group:
     paths: list[Path]
     size: int
     goes: bool
+    proofs: Mapping[Path, Written] = field(default_factory=dict)
+    """For the paths that keep their own list of what was written."""
+    named: bool = False
+    """Whether the user should see its paths, to look at them or to remove them by hand."""
 
 
 @contextmanager
 def idle_cache(cache: Cache) -> Iterator[None]:
-    """Wait for every run that is using the cache, and keep new ones out of its work folders."""
-    with ExitStack() as stack:
-        for folder in _ours(cache.work):
+    """Wait for every run that is using the cache, and keep new ones out."""
+    with alone_in(cache), ExitStack() as stack:
+        # A run of an earlier release holds only its work folder.
+        for folder in _work_folders(cache):
             stack.enter_context(locked(folder))
         yield
 
 
 def survey(cache: Cache, downloads: bool) -> list[Group]:
-    works = _ours(cache.work)
-    trees = [work / "src" for work in works if (work / "src").exists()]
-    edited = [tree for tree in trees if _has_edits(tree)]
-    scratch = [work / name for work in works for name in _SCRATCH]
-    scratch += (work / "venv" for work in works if work.name.startswith("smoke-"))
-    with_wheels = [folder for folder in scratch if folder.name == "tmp" and _has_wheel(folder)]
-    marks = list((cache.downloads / FETCHED).glob("*"))
-    fetched = [cache.downloads / mark.name for mark in marks]
-    fetched += [*cache.downloads.glob("*.part"), cache.bazel_downloads / "content_addressable"]
-    supplied = [
-        path
-        for path in cache.downloads.glob("*")
-        if path not in fetched and path.is_file() and path.name != "CACHEDIR.TAG"
+    works = _work_folders(cache)
+    places = [cache.work, *works, *(work / "repositories" for work in works)]
+    made = [path for place in places for path in claimed_in(place)]
+    output = [path for path in made if path.name in BAZEL_FOLDERS]
+    leftovers = [p for f in (*places, cache.tools, cache.downloads) for p in half_removed_in(f)]
+    scratch, changed = _ours_and_others(path for path in made if path not in output)
+    tools, changed_tools = _ours_and_others(claimed_in(cache.tools))
+    fetched, supplied = _ours_and_others(p for p in cache.downloads.glob("[!.]*") if p.name != TAG)
+    results, bazel_downloads = ([it] if _holds_ours(it) else [] for it in bazel_caches(cache))
+    plain, edited, unlisted = _trees(works)
+    temporary = [work / "tmp" for work in works if inventory(work / "tmp")]
+    groups = [
+        _ours("Bazel's output", [*filter(is_ours, output)]),
+        _ours("Bazel's disk cache", results),
+        Group("Copies of the source", list(plain), sum(map(disk_usage, plain)), True, plain),
+        _ours("Scratch files", [*scratch, *leftovers]),
+        _ours("Unpacked tools", tools),
+        _ours("Downloads (with --downloads)", [*fetched, *bazel_downloads], downloads),
+        _kept("Copies of the source with your edits", edited),
+        _kept("Copies of the source whose list of files is damaged", unlisted),
+        _kept("Tools and dependencies with your changes", [*changed_tools, *changed]),
+        _kept("Your own files", [*supplied, *temporary]),
+        _kept("Logs", [work / "logs" for work in works if (work / "logs").exists()], named=False),
     ]
-    groups = {
-        "Bazel's output": ([work / name for work in works for name in _BAZELS], True),
-        "Bazel's disk cache": ([p for p in cache.bazel_results.glob("*") if p.is_dir()], True),
-        "Copies of the source": ([tree for tree in trees if tree not in edited], True),
-        "Scratch files": ([folder for folder in scratch if folder not in with_wheels], True),
-        "Unpacked tools": (_ours(cache.tools), True),
-        "Downloads (with --downloads)": ([*fetched, *marks], downloads),
-        "Copies of the source with your edits": (edited, False),
-        "Your own files": ([*supplied, *with_wheels], False),
-        "Logs": ([work / "logs" for work in works], False),
-    }
-    present = {title: [p for p in paths if p.exists()] for title, (paths, _) in groups.items()}
-    return [
-        Group(title, paths, sum(map(disk_usage, paths)), groups[title][1])
-        for title, paths in present.items()
-        if paths
-    ]
+    return [group for group in groups if group.paths]
 
 
-def remove(path: Path) -> None:
-    if not path.is_dir() or path.is_symlink():
-        path.unlink()
-        return
-    # Half of a tool, under its own name, would pass for a whole one.
-    doomed = path if path.suffix == ".partial" else beside(path, ".partial")
-    if doomed != path:
-        remove_tree(doomed)
-        path.rename(doomed)
-    remove_tree(doomed)
+def _work_folders(cache: Cache) -> list[Path]:
+    def is_work(folder: Path) -> bool:
+        signs = (folder / LEDGER, folder / "src" / MANIFEST)
+        return not folder.is_symlink() and any(map(Path.exists, signs))
+
+    # A scratch folder goes as a whole.
+    whole = claimed_in(cache.work)
+    return [it for it in sorted(cache.work.glob("[!.]*")) if it not in whole and is_work(it)]
 
 
-def _ours(folder: Path) -> list[Path]:
-    """Unfinished ones first, since `remove` takes their names for the others."""
-    found = (path for path in folder.glob("*") if path.is_dir() and _OURS.fullmatch(path.name))
-    return sorted(found, key=lambda path: (path.suffix != ".partial", path))
+def _ours_and_others(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
+    verdicts = {path: is_ours(path) for path in paths}
+    return [p for p in verdicts if verdicts[p]], [p for p in verdicts if not verdicts[p]]
 
 
-def _has_edits(tree: Path) -> bool:
-    def only_ours(name: str) -> bool:
-        if name != ".bazelrc.user":
-            return name in _WRITTEN_BY_CONFIGURE
-        lines = (tree / name).read_text("utf-8", "replace").splitlines()
-        return all(line.endswith(MARK) or not line.strip() for line in lines)
-
-    return not all(map(only_ours, edited_files(tree)))
+def _holds_ours(folder: Path) -> bool:
+    return len(inventory(folder)) > len(not_ours(folder))
 
 
-def _has_wheel(folder: Path) -> bool:
-    return any(folder.rglob("*.whl"))
+def _trees(works: list[Path]) -> tuple[dict[Path, Written], list[Path], list[Path]]:
+    plain, edited, unlisted = {}, [], []
+    for tree in filter(Path.is_dir, (work / "src" for work in works)):
+        if not (manifest := read_manifest(tree)):
+            unlisted.append(tree)
+        elif edited_files(tree):
+            edited.append(tree)
+        else:
+            plain[tree] = written_in(tree, manifest)
+    return plain, edited, unlisted
+
+
+def _ours(title: str, paths: list[Path], goes: bool = True) -> Group:
+    return Group(title, paths, sum(map(size_of_ours, paths)), goes)
+
+
+def _kept(title: str, paths: list[Path], named: bool = True) -> Group:
+    return Group(title, paths, sum(map(disk_usage, paths)), False, named=named)

@@ -5,11 +5,13 @@ import shlex
 from itertools import pairwise
 from pathlib import Path
 
-from tfrevive.bazel.launch import ready_bazel
+from tfrevive.bazel.launch import bazel_environment
+from tfrevive.bazel.tree_manifest import edited_files, generating
 from tfrevive.core.console import say, step
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import fingerprint, sha256_of, write_atomically
-from tfrevive.core.process import run
+from tfrevive.core.ownership import set_aside
+from tfrevive.core.process import run, shortened
 from tfrevive.plan.backends import BACKENDS
 from tfrevive.plan.plan import Plan
 
@@ -30,12 +32,12 @@ def ensure_configured(plan: Plan, time_limit: float = TIME_LIMIT_SECONDS) -> Non
 
     if stamp.exists() and written.exists() and stamp.read_bytes() == state():
         return
-    with step("Running ./configure"):
-        stamp.unlink(missing_ok=True)
-        _set_aside(written, layout.work / "logs/previous.tf_configure.bazelrc", layout.user_rc)
+    stamp.unlink(missing_ok=True)
+    _remove_earlier(plan, written)
+    with step("Running ./configure"), generating(layout.tree), bazel_environment(plan) as variables:
         result = run(
             ["/bin/bash", "./configure"],
-            env={**ready_bazel(plan), **plan.configure_env},
+            env={**variables, **plan.configure_env},
             cwd=layout.tree,
             log=layout.work / "logs/configure.log",
             timeout=time_limit,
@@ -47,7 +49,9 @@ def ensure_configured(plan: Plan, time_limit: float = TIME_LIMIT_SECONDS) -> Non
             problems = differences(plan, written.read_text("utf-8", "replace"))
         else:
             problems = [f"it wrote no {written.name}"]
-        questions = [f"it asked: {text.strip()}" for text in _QUESTION.findall(result.output)]
+        questions = [
+            f"it asked: {text.strip()}" for text in _QUESTION.findall(shortened(result.output))
+        ]
         if problems or (questions and not plan.force):
             raise ReviveError(
                 "./configure exited with status 0, but:\n"
@@ -85,8 +89,10 @@ def differences(plan: Plan, text: str) -> list[str]:
     return problems
 
 
-def _set_aside(written: Path, backup: Path, user_rc: Path) -> None:
+def _remove_earlier(plan: Plan, written: Path) -> None:
     """An old file must not pass for the result of a run that wrote none."""
-    if written.exists():
-        written.replace(backup)
-        say(f"    The earlier {written.name} is now {backup}; your own lines go in {user_rc.name}")
+    layout = plan.layout
+    if written.exists() and plan.target.release.configure_rc in edited_files(layout.tree):
+        kept = set_aside(written, ".bazelrc", like=layout.work / "logs/previous.tf_configure")
+        say(f"    Your {written.name} is now {kept}; your own lines go in {layout.user_rc.name}")
+    written.unlink(missing_ok=True)

@@ -8,7 +8,7 @@ import shutil
 from tfrevive.bazel.launch import run_bazel
 from tfrevive.bazel.rehearsal_workspace import IMPORTER, extension_rule
 from tfrevive.core.console import step
-from tfrevive.core.files import scratch
+from tfrevive.core.scratch import scratch
 from tfrevive.diagnose.failure import explained, faults_in
 from tfrevive.plan.bazel_flags import SHORT_RUN
 from tfrevive.plan.plan import Plan

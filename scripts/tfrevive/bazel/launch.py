@@ -3,7 +3,8 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +23,7 @@ YEAR_SECONDS = 365 * 24 * 3600
 # Seconds before each further try at a download.
 DOWNLOAD_PAUSES = (2, 10)
 _DOWNLOAD_FAULTS = {"download-failed", "no-network", "git-dependency", "checksum-mismatch"}
-# Bazel writes its command line into these.
+# Bazel writes its command line and its environment into these.
 _OWN_LOGS = ("java.log*", "command.log", "command*.profile*")
 
 
@@ -39,6 +40,28 @@ def ready_bazel(plan: Plan) -> dict[str, str]:
     return {**plan.environment, **network_settings()}
 
 
+@contextmanager
+def bazel_environment(plan: Plan, argv: Sequence[str] = ()) -> Iterator[dict[str, str]]:
+    """For a block that runs Bazel, which logs its arguments and its environment."""
+    environment = ready_bazel(plan)
+    outputs = [plan.layout.work / name for name in ("bazel-output", "rehearsal-output")]
+    given = [*argv, *plan.flags, *plan.user_args, *network_settings().values()]
+    if all(text == without_credentials(text) for text in given):
+        yield environment
+        return
+    # Until the block ends, and after a kill, nobody else can read the logs.
+    for folder in outputs:
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o700)
+    try:
+        yield environment
+    finally:
+        for file in [
+            file for folder in outputs for name in _OWN_LOGS for file in folder.glob(name)
+        ]:
+            file.unlink()
+
+
 def run_bazel(
     plan: Plan,
     argv: Sequence[str],
@@ -49,16 +72,10 @@ def run_bazel(
 ) -> Result:
     progress = Progress(title, expected=expected)
     try:
-        return run(
-            argv, env=ready_bazel(plan), cwd=cwd or plan.layout.tree, log=log, watch=progress
-        )
+        with bazel_environment(plan, argv) as environment:
+            return run(argv, env=environment, cwd=cwd or plan.layout.tree, log=log, watch=progress)
     finally:
         progress.clear()
-        if any(word != without_credentials(word) for word in argv):
-            for file in [
-                f for name in _OWN_LOGS for f in plan.layout.work.glob(f"*-output/{name}")
-            ]:
-                file.unlink()
 
 
 def run_to_the_end(

@@ -15,11 +15,13 @@ def make_wheel(plan: Plan, build_tag: str, folder: Path, log: Path) -> Path:
     """Make a wheel under `folder`, with `build_tag` in its name and no cache path in its RPATHs."""
     raw, unpacked, finished = (folder / name for name in ("raw", "unpacked", "finished"))
     wheel_tool: Argv = [plan.layout.program("python"), "-m", "wheel"]
+    # The script's scratch files are gigabytes. After a kill, `clean` can show these to be ours.
+    variables = {**plan.environment, "TMPDIR": str(folder)}
 
     def call(what: str, argv: Argv) -> None:
         # Judged by its status alone: setuptools prints hundreds of warnings on a good run.
         cure = "Check the free disk space, and that the build's Python has setuptools and wheel."
-        run(argv, env=plan.environment, cwd=plan.layout.tree, log=log).check(what, cure)
+        run(argv, env=variables, cwd=plan.layout.tree, log=log).check(what, cure)
 
     # No flags: the script takes one that it does not know for the output folder.
     call("The packaging script", [plan.layout.tree / SCRIPT, raw])

@@ -37,7 +37,7 @@ def prepared(plan: Plan, sources: Sources, reserve: int = 0) -> Iterator[Prepare
     with toolchain_for(plan, sources, reserve) as toolchain:
         prepare_tree(plan)
         take_bazel_downloads(sources.folder, layout.cache)
-        changes = changed_files(layout.folder("tensorflow"), layout.tree)
+        changes = changed_files(layout.folder("tensorflow"), layout.tree, layout.cache)
         flags = [without_credentials(flag) for flag in plan.user_args]
         inputs = (layout.work.name, source_state(layout.tree), plan.configure_env, flags, changes)
         yield Prepared(toolchain, changes, fingerprint(*inputs))

@@ -66,12 +66,12 @@ def downloaded_python(plan: Plan) -> list[str]:
 def rehearse(plan: Plan, state: str) -> list[str]:
     """Returns what was seen, for people to read."""
     work = plan.layout.work
-    workspace, log, stamp = work / "rehearsal", work / "logs/rehearsal.log", work / "rehearsed"
+    log, stamp = work / "logs/rehearsal.log", work / "rehearsed"
     for file in (stamp, log):
         file.unlink(missing_ok=True)
     with step("Rehearsing with the tree's own crosstool"):
         _require_programs(plan)
-        write_workspace(plan, workspace)
+        workspace = write_workspace(plan, work / "rehearsal")
         output = [f"--output_base={work / 'rehearsal-output'}", SHORT_RUN]
         argv = plan.bazel_command("build", "--keep_going", "//:all", startup=output)
         result = run_bazel(plan, argv, log, "Rehearsing", workspace)

@@ -4,8 +4,9 @@ import shutil
 from pathlib import Path
 
 from tfrevive.bazel import assumptions
-from tfrevive.core.files import remove_tree
+from tfrevive.core.files import make_writable
 from tfrevive.core.folders import PACKAGE
+from tfrevive.core.scratch import empty_folder
 from tfrevive.plan.plan import Plan
 from tfrevive.toolchain.compilers import PROBE
 from tfrevive.toolchain.extension import EXTENSION, copy_headers
@@ -70,17 +71,18 @@ print("An extension compiles, imports and runs with Python " + sys.version.split
 """
 
 
-def write_workspace(plan: Plan, folder: Path) -> None:
+def write_workspace(plan: Plan, folder: Path) -> Path:
+    """Returns the folder, which has another name if that one was taken."""
     layout, backend = plan.layout, plan.target.backend
-    remove_tree(folder)
-    (folder / "local").mkdir(parents=True)
+    folder = empty_folder(folder)
+    (folder / "local").mkdir()
     shared = [layout.tree / name for name in ("third_party", "tensorflow", "tools")]
     for path in [*shared, *layout.tree.glob("*.bazelrc*")]:
         (folder / path.name).symlink_to(path)
     repositories = {name: layout.supplied(name) for name in plan.target.release.rehearsal}
     lines = ['workspace(name = "org_tensorflow")']
     for name, source in ({p.name: p for p in _FORWARDERS.iterdir()} | repositories).items():
-        (shutil.copytree(source, folder / "local" / name) / "WORKSPACE").touch()
+        (make_writable(shutil.copytree(source, folder / "local" / name)) / "WORKSPACE").touch()
         lines.append(f'local_repository(name = "{name}", path = "local/{name}")')
     if package := _TOOLCHAIN_RULES.get(backend):
         rule = f"{backend}_configure"
@@ -95,6 +97,7 @@ def write_workspace(plan: Plan, folder: Path) -> None:
     shutil.copyfile(EXTENSION, folder / EXTENSION.name)
     for name in ("host.cc", "kernel.cu.cc"):
         shutil.copyfile(PROBE, folder / name)
+    return folder
 
 
 def extension_rule(plan: Plan, headers: list[str], with_numpy: bool) -> str:

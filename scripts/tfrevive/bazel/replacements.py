@@ -13,11 +13,12 @@ from tfrevive.core.files import (
     NOT_SOURCE,
     beside,
     fingerprint,
-    remove_tree,
+    make_writable,
     sha256_of,
-    staged,
     write_atomically,
 )
+from tfrevive.core.ownership import BYTECODE, Written, claim, inventory, make_way
+from tfrevive.core.scratch import staged
 from tfrevive.plan.plan import Plan
 
 
@@ -37,9 +38,10 @@ def ensure_replacements(plan: Plan) -> None:
         if folder.exists() and stamp.exists() and stamp.read_bytes() == recipe:
             continue
         stamp.unlink(missing_ok=True)
-        remove_tree(folder)
+        make_way(folder)
         with staged(folder) as new:
             _fill(plan, layout.supplied(name), declaration, new)
+            claim(folder, Written(inventory(new), [BYTECODE]))
         write_atomically(stamp, recipe)
 
 
@@ -55,7 +57,8 @@ def _undeclared(name: str, declared: Mapping[str, Declaration], force: bool) -> 
 
 
 def _fill(plan: Plan, supplied: Path, declaration: Declaration, new: Path) -> None:
-    shutil.copytree(supplied, new, symlinks=True, ignore=shutil.ignore_patterns(*NOT_SOURCE))
+    ignore = shutil.ignore_patterns(*NOT_SOURCE)
+    make_writable(shutil.copytree(supplied, new, symlinks=True, ignore=ignore))
     for patch in declaration.patches:
         apply_patch(plan, patch, new)
     for path, file in declaration.files.items():

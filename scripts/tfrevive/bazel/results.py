@@ -13,7 +13,9 @@ from tfrevive.bazel.outputs import folder_name, make_folder
 from tfrevive.bazel.package import make_library, make_wheel
 from tfrevive.bazel.preparation import Prepared
 from tfrevive.core.console import say
-from tfrevive.core.files import beside, remove_tree, scratch, write_atomically, write_json
+from tfrevive.core.files import beside, write_atomically, write_json
+from tfrevive.core.ownership import set_aside
+from tfrevive.core.scratch import scratch
 from tfrevive.plan.plan import Plan
 from tfrevive.toolchain.setup import Toolchain
 from tfrevive.wheel.record import (
@@ -27,6 +29,7 @@ from tfrevive.wheel.record import (
 )
 
 UNPROVEN = "unproven"
+_COMPANIONS = (".json", ".sha256")
 _PACKAGERS = {"wheel": (make_wheel, ".whl"), "libtensorflow": (make_library, ".tar.gz")}
 
 
@@ -43,13 +46,16 @@ def finished(tree: Prepared, folder: Path) -> Path | None:
     plan, tag = tree.toolchain.plan, tree.build_tag
     packaged = plan.artifact in _PACKAGERS
     pattern = f"*-{tag}-*{_PACKAGERS[plan.artifact][1]}" if packaged else folder_name(plan, tag)
-    for file in folder.glob(pattern):
+    for file in sorted(folder.glob(pattern)):
         record = read_record(file)
         if record and record.sha256 == digest_of(file):
             # `smoke` takes the wheel whose record is newest, and this is the one just asked for.
             beside(file, ".json").touch()
             return file
-        kept = file.replace(beside(file, f".{int(time.time())}.rejected"))
+        kept = set_aside(file, f".{int(time.time())}.rejected")
+        for suffix in _COMPANIONS:
+            if beside(file, suffix).exists():
+                set_aside(beside(file, suffix), suffix, like=kept)
         say(f"{file.name} does not match a build record, so it is built again. It is now {kept}")
     return None
 
@@ -86,26 +92,16 @@ def publish(
         "changed_files": changes,
         "log": str(log),
     }
-    partial = beside(final, ".partial")
-    try:
-        _discard(partial)
-        shutil.move(wheel, partial)
+    with scratch(beside(final, ".partial")) as staging:
+        shutil.move(wheel, whole := staging / "result")
         write_json(beside(final, ".json"), record)
         write_atomically(beside(final, ".sha256"), checksum_list(files))
-        return partial.replace(final)
-    finally:
-        _discard(partial)
-
-
-def _discard(partial: Path) -> None:
-    if partial.is_dir():
-        remove_tree(partial)
-    partial.unlink(missing_ok=True)
+        return whole.replace(final)
 
 
 def move_up(wheel: Path) -> Path:
     """Move a wheel, with its record and checksum, to the folder above."""
-    for suffix in (".json", ".sha256", ""):
+    for suffix in (*_COMPANIONS, ""):
         moved = beside(wheel, suffix).replace(wheel.parent.parent / (wheel.name + suffix))
     with suppress(OSError):
         wheel.parent.rmdir()

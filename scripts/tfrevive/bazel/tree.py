@@ -1,108 +1,77 @@
 """The working copy of the source. The original, which may be a user's checkout, is only read."""
 
-import json
-import shutil
 from pathlib import Path
 
-from tfrevive.bazel.patches import apply_patch, split_compilers
+from tfrevive.bazel.patches import CUDA_CONFIGURE, apply_patch, split_compilers
+from tfrevive.bazel.source_files import copy_source, source_files
+from tfrevive.bazel.tree_edits import carry_edits
+from tfrevive.bazel.tree_manifest import Manifest, other_lines, read_manifest, write_manifest
 from tfrevive.catalog.model import CONFIGURE_RC, Own
 from tfrevive.core.console import step
-from tfrevive.core.errors import ReviveError
-from tfrevive.core.files import (
-    NOT_SOURCE,
-    beside,
-    fingerprint,
-    listing,
-    remove_tree,
-    scratch,
-    sha256_of,
-    write_json,
-)
+from tfrevive.core.errors import BadInput
+from tfrevive.core.files import beside, fingerprint, sha256_of
+from tfrevive.core.folders import Cache
+from tfrevive.core.ownership import Written, inventory, status_of
+from tfrevive.core.scratch import finish_swap, scratch, swap
 from tfrevive.plan.plan import Plan
-
-FORMAT = 1
-# What the copy was made from, and the size and date of each file as it was made.
-MANIFEST = ".tf-revive-source.json"
 
 
 def ensure_tree(plan: Plan) -> None:
     """Make the copy, or make it again if the checkout or the patches have changed."""
-    layout, tree = plan.layout, plan.layout.tree
-    source, old = layout.folder("tensorflow"), beside(tree, ".old")
+    layout, tree, user_rc = plan.layout, plan.layout.tree, plan.target.release.user_rc
+    source = layout.folder("tensorflow")
     followed = isinstance(plan.target.tools["tensorflow"].source, Own)
-    recipe = fingerprint(followed and listing(source), [*map(sha256_of, plan.target.patches)])
-    if old.exists() and not tree.exists():
-        old.rename(tree)
-    remove_tree(old)
-    if _manifest(tree)[0] == recipe:
+    files = followed and source_files(source, layout.cache)
+    recipe = fingerprint(files, [*map(sha256_of, plan.target.patches)])
+    finish_swap(tree)
+    earlier = read_manifest(tree)
+    if earlier and earlier.recipe == recipe:
         return
     with step(f"Copying the source to {tree}"), scratch(beside(tree, ".partial")) as folder:
-        new = shutil.copytree(source, folder / "new", symlinks=True, ignore=_left_behind)
+        new = copy_source(source, folder / "new", layout.cache)
+        _require_inside(plan, new)
         for patch in plan.target.patches:
             apply_patch(plan, patch, new)
         if plan.target.splits_compilers:
             split_compilers(new, layout.program("nvcc-gcc"))
-        write_json(new / MANIFEST, {"format": FORMAT, "recipe": recipe, "files": listing(new)})
-        if tree.exists():
-            _carry_edits(tree, new)
-            tree.rename(old)
-        new.rename(tree)
-        remove_tree(old)
+        manifest = Manifest(recipe, inventory(new), {user_rc: other_lines(new / user_rc)})
+        if old := inventory(tree):
+            manifest = carry_edits(tree, earlier, new, manifest)
+        write_manifest(new, manifest)
+        swap(new, tree, Written(old))
 
 
-def _left_behind(folder: str, names: list[str]) -> list[str]:
-    """The traces of someone's own ./configure and Bazel."""
-    links = [n for n in names if n.startswith("bazel-") and Path(folder, n).is_symlink()]
-    return [*links, *NOT_SOURCE, CONFIGURE_RC, MANIFEST]
+def _require_inside(plan: Plan, new: Path) -> None:
+    """A link to a folder elsewhere is kept as a link, since that folder can be of any size."""
+    release = plan.target.release
+    written = [release.user_rc, release.configure_rc, "tools/python_bin_path.sh"]
+    for name in [*written, *([CUDA_CONFIGURE] if plan.target.splits_compilers else [])]:
+        if not (new / name).resolve().is_relative_to(new.resolve()):
+            raise BadInput(
+                f"The build writes {name}, and a link in {plan.layout.folder('tensorflow')} would"
+                f" send that to {(new / name).resolve()}.",
+                "Put the file or the folder itself in the link's place.",
+            )
 
 
-def _manifest(tree: Path) -> tuple[str | None, dict[str, tuple[int, ...]]]:
-    if not (tree / MANIFEST).exists():
-        return None, {}
-    data = json.loads((tree / MANIFEST).read_bytes())
-    return data["recipe"], {name: tuple(status) for name, status in data["files"].items()}
+def changed_files(original: Path, tree: Path, cache: Cache | None = None) -> dict[str, str | None]:
+    """The sha256 of each file that was added or edited, and None for each that was removed.
 
-
-def edited_files(tree: Path) -> list[str]:
-    """The files that were added or changed since the copy was made."""
-    made = _manifest(tree)[1]
-    return sorted(n for n, now in listing(tree).items() if made.get(n) != now and n != MANIFEST)
-
-
-def _carry_edits(tree: Path, new: Path) -> None:
-    before, after = _manifest(tree)[1], _manifest(new)[1]
-    edited = edited_files(tree)
-    clashes = [
-        name
-        for name in edited
-        if name in after
-        and after[name] != before.get(name)
-        and sha256_of(tree / name) != sha256_of(new / name)
-    ]
-    if clashes:
-        raise ReviveError(
-            f"These files were edited in {tree}, and the source or a patch changes them too:\n"
-            + "\n".join(f"  {name}" for name in clashes),
-            "Put what you need of them in your checkout or a patch, delete them there, and rerun.",
-        )
-    for name in edited:
-        (new / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(tree / name, new / name)
-
-
-def changed_files(original: Path, tree: Path) -> dict[str, str | None]:
-    """The sha256 of each file that was added or edited, and None for each that was removed."""
-    before, after = listing(original), listing(tree)
-    after.pop(MANIFEST, None)
+    For a link it is the text `-> ` and where the link points.
+    """
+    before, after = source_files(original, cache), source_files(tree)
+    if (tree / CONFIGURE_RC).is_file():
+        after[CONFIGURE_RC] = status_of((tree / CONFIGURE_RC).resolve())
     changes: dict[str, str | None] = dict.fromkeys(before.keys() - after.keys())
     for name, status in after.items():
-        if before.get(name) != status:
-            digest = sha256_of(tree / name)
-            if name not in before or digest != sha256_of(original / name):
-                changes[name] = digest
+        if before.get(name) == status:
+            continue
+        digest = f"-> {status}" if isinstance(status, str) else sha256_of(tree / name)
+        if not isinstance(before.get(name), tuple) or digest != sha256_of(original / name):
+            changes[name] = digest
     return dict(sorted(changes.items()))
 
 
 def source_state(tree: Path) -> str | None:
     """Changes whenever the checkout or the patches do."""
-    return _manifest(tree)[0]
+    return manifest.recipe if (manifest := read_manifest(tree)) else None

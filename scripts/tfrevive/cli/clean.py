@@ -18,6 +18,8 @@ def clean(options: Options) -> None:
         for group in groups:
             fate = "remove" if group.goes else "keep"
             show(f"  {fate:<6} {size_text(group.size):>9}  {group.title}")
+            for path in group.paths if group.named else ():
+                show(f"{'':<20}{path}")
         if not any(group.goes for group in groups):
             show("There is nothing to remove.")
             return False

@@ -1,20 +1,21 @@
 """Checksums, locks, and writes that are either complete or absent."""
 
 import hashlib
+import itertools
 import json
 import os
 import shutil
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import filelock
+from typing import Any
 
 from tfrevive.core.console import say
 
 CHUNK = 1 << 20
+LOCKS = ".locks"
 NOT_SOURCE = ("__pycache__", ".git")
 
 
@@ -42,6 +43,24 @@ def listing(root: Path, prefix: str = "") -> dict[str, tuple[int, int]]:
         elif entry.is_dir(follow_symlinks=False) and entry.name not in NOT_SOURCE:
             found |= listing(root, f"{prefix}{entry.name}/")
     return found
+
+
+def walk(
+    root: Path, enters: Callable[[os.DirEntry[str]], bool] = bool, prefix: str = ""
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Every entry with its relative path, a folder before its content. No link is followed."""
+    for entry in list(os.scandir(root / prefix)):
+        yield prefix + entry.name, entry
+        if entry.is_dir(follow_symlinks=False) and enters(entry):
+            yield from walk(root, enters, f"{prefix}{entry.name}/")
+
+
+def make_writable(folder: Path) -> Path:
+    """A copy has the modes of its original, which can be read-only."""
+    for path in itertools.chain([folder], (Path(entry) for _, entry in walk(folder))):
+        if not (mode := path.lstat().st_mode) & stat.S_IWUSR:
+            path.chmod(mode | stat.S_IWUSR)
+    return folder
 
 
 def disk_usage(path: Path) -> int:
@@ -77,12 +96,24 @@ def copy_once(source: Path, destination: Path) -> None:
             partial.unlink(missing_ok=True)
 
 
+def json_bytes(value: object) -> bytes:
+    return (json.dumps(value, indent=2) + "\n").encode()
+
+
 def write_json(path: Path, value: object) -> None:
-    write_atomically(path, (json.dumps(value, indent=2) + "\n").encode())
+    write_atomically(path, json_bytes(value))
+
+
+def read_json(path: Path) -> Any:
+    """None for a file that is missing or damaged, as after a power cut."""
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError, RecursionError):
+        return None
 
 
 def remove_tree(folder: Path) -> None:
-    """Remove a folder if it exists, read-only parts included."""
+    """Remove a folder, read-only parts included. Only `ownership` may decide on that."""
     shutil.rmtree(folder, ignore_errors=True)
     for parent, children, _ in os.walk(folder):
         for child in (Path(parent, name) for name in children):
@@ -93,28 +124,12 @@ def remove_tree(folder: Path) -> None:
 
 
 @contextmanager
-def scratch(folder: Path) -> Iterator[Path]:
-    """An empty folder, gone afterwards. The caller holds a lock that covers its name."""
-    remove_tree(folder)
-    folder.mkdir(parents=True)
-    try:
-        yield folder
-    finally:
-        remove_tree(folder)
-
-
-@contextmanager
-def staged(destination: Path) -> Iterator[Path]:
-    """A path to fill. It takes the destination's name only if the block finishes."""
-    with scratch(beside(destination, ".partial")) as folder:
-        yield folder / "new"
-        (folder / "new").rename(destination)
-
-
-@contextmanager
 def locked(path: Path, stop: threading.Event | None = None) -> Iterator[None]:
     """Keep other runs away from `path`. Setting `stop` ends the wait of a worker thread."""
-    folder = path.parent / ".locks"
+    # Importing it takes a twentieth of the time that `plan` has.
+    import filelock
+
+    folder = path.parent / LOCKS
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / path.name)
     announced = False

@@ -6,10 +6,14 @@ from pathlib import Path
 
 import platformdirs
 
+from tfrevive.core.ownership import claim
+
 PACKAGE = Path(__file__).resolve().parent.parent
 # Holds tasks.py, noxfile.py and toolchains.toml: inside the package once installed.
 PROJECT = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parent.parent
+# Where caches of format 1 marked their downloads.
 FETCHED = ".fetched"
+TAG = "CACHEDIR.TAG"
 
 
 def user_path(text: str, base: Path = Path()) -> Path:
@@ -19,8 +23,7 @@ def user_path(text: str, base: Path = Path()) -> Path:
 
 def mark_fetched(download: Path) -> None:
     """Note that a download is ours. A file that the user put beside it has no such mark."""
-    (download.parent / FETCHED).mkdir(exist_ok=True)
-    (download.parent / FETCHED / download.name).touch()
+    claim(download)
 
 
 @dataclass(frozen=True)
@@ -53,16 +56,12 @@ class Cache:
     def bazel_results(self) -> Path:
         return self.root / "bazel-results"
 
+    @property
+    def folders(self) -> tuple[Path, ...]:
+        return self.downloads, self.tools, self.work, self.bazel_downloads, self.bazel_results
+
     def create(self) -> None:
-        # Each folder is tagged, not the root: a user may keep other things there.
-        for folder in (
-            self.downloads,
-            self.tools,
-            self.work,
-            self.bazel_downloads,
-            self.bazel_results,
-        ):
-            folder.mkdir(parents=True, exist_ok=True)
-            tag = folder / "CACHEDIR.TAG"
-            if not tag.exists():
-                tag.write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
+        # That module needs this class, and `plan` never gets here.
+        from tfrevive.core.cache import create
+
+        create(self)

@@ -16,6 +16,7 @@ from tfrevive.core.errors import ReviveError
 from tfrevive.core.secrets import without_credentials
 
 LONGEST_LINE = 1 << 16
+LONGEST_SHOWN = 1000
 # Bazel needs several seconds to stop its compilers and save its state.
 GRACE_SECONDS = 15
 # Stops a program and its children when nothing else can, because this process got SIGKILL.
@@ -50,7 +51,7 @@ class Result:
         return f"exited with status {self.code}"
 
     def tail(self, count: int = 20) -> str:
-        return "\n".join(f"  | {line}" for line in self.output.splitlines()[-count:])
+        return "\n".join(f"  | {line}" for line in shortened(self.output).splitlines()[-count:])
 
     def check(self, what: str, cure: str) -> "Result":
         """Raise unless the command succeeded."""
@@ -60,6 +61,15 @@ class Result:
         if self.log:
             parts.append(f"The full log is {self.log}")
         raise ReviveError("\n".join(filter(None, parts)), cure)
+
+
+def shortened(text: str) -> str:
+    """With the middle cut out of each long line. An error can be at either end of one."""
+    half = LONGEST_SHOWN // 2
+    return "\n".join(
+        line if len(line) <= LONGEST_SHOWN else f"{line[:half]} [...] {line[-half:]}"
+        for line in text.splitlines()
+    )
 
 
 def run(

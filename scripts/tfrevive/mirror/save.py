@@ -7,8 +7,9 @@ from tfrevive.bazel.downloads import bazel_downloads
 from tfrevive.bazel.launch import new_log, run_to_the_end
 from tfrevive.catalog.model import Bundled, Catalog, Git, Tool
 from tfrevive.core.console import say, step
-from tfrevive.core.files import locked, scratch
+from tfrevive.core.files import locked
 from tfrevive.core.folders import Cache
+from tfrevive.core.scratch import scratch
 from tfrevive.mirror.manifest import add_files
 from tfrevive.mirror.packages import package_wheels
 from tfrevive.plan.plan import Plan
@@ -64,13 +65,15 @@ def save_packages(
     python: Tool, wanted: list[str], cache: Cache, sources: Sources, mirror: Path
 ) -> None:
     folder = cache.work / "fetch-packages"
-    with step("Saving the Python packages"), locked(folder), scratch(folder):
-        wheels = package_wheels(python, wanted, folder, cache, sources)
+    with step("Saving the Python packages"), locked(folder), scratch(folder) as empty:
+        wheels = package_wheels(python, wanted, empty, cache, sources)
         add_files({wheel.name: wheel for wheel in wheels}, mirror)
 
 
 def _analyse_afresh(plan: Plan) -> None:
     """With nothing unpacked yet, Bazel must put every download in its cache."""
     with step("Letting Bazel download"), scratch(plan.layout.work / "fetch-output") as output:
+        # Its logs can hold a proxy's password.
+        output.chmod(0o700)
         log, base = new_log(plan, "fetch"), f"--output_base={output}"
         run_to_the_end(plan, lambda current: current.bazel_analysis(base), log, "Analysing")

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import platformdirs
 
-from tfrevive.core.files import fingerprint, write_atomically, write_json
+from tfrevive.core.files import fingerprint, json_bytes
+from tfrevive.core.ownership import replace_file
 from tfrevive.runtime.environment import Environment
 
 _SCRIPT = """\
 # Made by tf-revive. In sh, bash or zsh, use it with:  . {script}
-if command -v deactivate >/dev/null 2>&1; then deactivate; fi
+if [ "$(command -v deactivate)" = deactivate ]; then deactivate; fi
 
 _tf_revive_path=$PATH
 _tf_revive_libraries=${{LD_LIBRARY_PATH-}}
@@ -39,7 +40,9 @@ def write_activate(environment: Environment, library_path: str) -> Path:
     text = _SCRIPT.format(script=shlex.quote(str(script)), venv=shlex.quote(str(environment.venv)))
     if library_path:
         text += _LIBRARIES.format(folders=shlex.quote(library_path))
-    write_atomically(script, os.fsencode(text))
+    # Lines that the user has added stay where they are.
+    if not (script.is_file() and os.fsencode(text) in script.read_bytes()):
+        replace_file(script, os.fsencode(text))
     return script
 
 
@@ -56,5 +59,5 @@ def register_kernel(environment: Environment, library_path: str) -> Path:
         "language": "python",
         "env": {"LD_LIBRARY_PATH": library_path} if library_path else {},
     }
-    write_json(folder / "kernel.json", kernel)
+    replace_file(folder / "kernel.json", json_bytes(kernel))
     return folder

@@ -5,11 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfrevive.core.cache import in_use
 from tfrevive.core.console import step
-from tfrevive.core.files import fingerprint, locked, scratch
+from tfrevive.core.files import fingerprint, locked
 from tfrevive.core.folders import Cache
-from tfrevive.core.process import Argv
-from tfrevive.runtime.needs import python_for, requirements_for, wheel_name
+from tfrevive.core.process import Argv, run
+from tfrevive.core.scratch import scratch
+from tfrevive.runtime.needs import DISTRIBUTIONS, python_for, requirements_for, wheel_name
 from tfrevive.runtime.virtualenv import make_virtualenv, pip, venv_variables
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources
@@ -39,17 +41,28 @@ class Environment:
 def fill(
     environment: Environment, cache: Cache, sources: Sources, extra: Sequence[str] = ()
 ) -> None:
-    subject = environment.subject
-    python = python_for(subject)
+    python = python_for(environment.subject)
     provide([python], cache, sources, into=environment.tools)
     with step(f"Installing the wheel in a virtualenv of {python}"):
-        make_virtualenv(python, environment.tools, environment.venv, environment.log)
+        if not environment.venv.exists():
+            make_virtualenv(python, environment.tools, environment.venv, environment.log)
+        _remove_tensorflow(environment)
         with scratch(environment.folder / "wheel") as folder:
             # pip refuses a wheel that has been renamed.
-            wheel = folder / wheel_name(subject).file
-            wheel.symlink_to(subject.contents.path)
-            wanted: Argv = ["--no-compile", wheel, *requirements_for(subject), *extra]
+            wheel = folder / wheel_name(environment.subject).file
+            wheel.symlink_to(environment.subject.contents.path)
+            wanted: Argv = ["--no-compile", wheel, *requirements_for(environment.subject), *extra]
             pip(environment.venv, "install", wanted, sources, environment.log)
+
+
+def _remove_tensorflow(environment: Environment) -> None:
+    """pip would keep another build of the same version, and mix the files of two names."""
+    names = {*DISTRIBUTIONS, wheel_name(environment.subject).distribution}
+    folders = environment.venv.glob("lib/python*/site-packages/*.dist-info")
+    if present := names & {folder.name.partition("-")[0] for folder in folders}:
+        argv: Argv = [environment.python, "-m", "pip", "uninstall", "--yes", *sorted(present)]
+        result = run(argv, env=environment.variables(), cwd=environment.venv, log=environment.log)
+        result.check("Removing the earlier TensorFlow", "Give --into a new folder.")
 
 
 @contextmanager
@@ -57,8 +70,7 @@ def temporary_environment(
     subject: Subject, cache: Cache, sources: Sources, log: Path
 ) -> Iterator[Environment]:
     folder = cache.work / f"smoke-{fingerprint(subject.contents.path)}"
-    cache.create()
-    with locked(folder), scratch(folder):
-        environment = Environment(subject, folder, cache.tools, log)
+    with in_use(cache), locked(folder), scratch(folder) as empty:
+        environment = Environment(subject, empty, cache.tools, log)
         fill(environment, cache, sources)
         yield environment

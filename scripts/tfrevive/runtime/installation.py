@@ -1,14 +1,21 @@
-"""Makes a self-contained environment for a wheel, with no root and no compiler."""
+"""The folder of an installed environment, which a failed run leaves as it was."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tfrevive.core.cache import in_use
+from tfrevive.core.console import say
 from tfrevive.core.errors import BadInput
-from tfrevive.core.files import fingerprint, locked, write_json
+from tfrevive.core.files import fingerprint, locked, read_json, write_json
 from tfrevive.core.folders import Cache
+from tfrevive.core.ownership import Status
+from tfrevive.core.scratch import finish_swap, scratch, swap
 from tfrevive.runtime.environment import Environment
+from tfrevive.runtime.needs import python_for
+from tfrevive.runtime.virtualenv_copy import can_carry_on, copy_virtualenv, rename_paths, superseded
 from tfrevive.wheel.subject import Subject
 
 FORMAT = 1
@@ -16,15 +23,44 @@ MARKER = "tf-revive-environment.json"
 LONGEST_PATH = 180
 
 
+@dataclass(frozen=True)
+class Draft:
+    """A new version of an environment. The one in use is not touched until `put_in_place`."""
+
+    environment: Environment
+    into: Path
+    copied: Mapping[str, Status]
+    """The files of the earlier virtualenv, if the draft started as a copy of it."""
+
+
 @contextmanager
-def installing(subject: Subject, into: Path, cache: Cache) -> Iterator[Environment]:
-    """Hold the folder against other runs."""
+def drafting(subject: Subject, into: Path, cache: Cache) -> Iterator[Draft]:
     _check_destination(into)
-    cache.create()
-    with locked(cache.work / f"install-{fingerprint(into)}"):
+    with in_use(cache), locked(cache.work / f"install-{fingerprint(into)}"):
         into.mkdir(parents=True, exist_ok=True)
-        write_json(into / MARKER, {"format": FORMAT, "wheel": subject.contents.path.name})
-        yield Environment(subject, into, into / "tools", into / "install.log")
+        if not (into / MARKER).exists():
+            _write_marker(subject, into)
+        finish_swap(into / "venv")
+        with scratch(into / ".draft") as folder:
+            environment = Environment(subject, folder, into / "tools", into / "install.log")
+            copied: Mapping[str, Status] = {}
+            if can_carry_on(into / "venv", python_for(subject), environment.tools):
+                copied = copy_virtualenv(into / "venv", environment.venv)
+            elif (into / "venv").exists():
+                say("    The earlier virtualenv is broken or has another Python. Making a new one.")
+            yield Draft(environment, into, copied)
+
+
+def put_in_place(draft: Draft) -> Environment:
+    new, final = draft.environment.venv, replace(draft.environment, folder=draft.into)
+    rename_paths(new, f"/{new.parent.name}/{new.name}", f"/{new.name}")
+    swap(new, final.venv, superseded(final.venv, draft.copied, new))
+    _write_marker(final.subject, draft.into)
+    return final
+
+
+def _write_marker(subject: Subject, into: Path) -> None:
+    write_json(into / MARKER, {"format": FORMAT, "wheel": subject.contents.path.name})
 
 
 def _check_destination(into: Path) -> None:
@@ -36,3 +72,7 @@ def _check_destination(into: Path) -> None:
         raise BadInput(
             f"{into} is in use for something else.", "Give --into a new or empty folder."
         )
+    match read_json(into / MARKER):
+        case {"format": int(number)} if number > FORMAT:
+            cause = f"{into} has format {number}; this release writes format {FORMAT}."
+            raise BadInput(cause, "Upgrade tf-revive, or give --into a new folder.")

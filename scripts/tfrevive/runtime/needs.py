@@ -9,6 +9,8 @@ from tfrevive.wheel.contents import WheelName
 from tfrevive.wheel.subject import Subject
 
 DEMO_DISTRIBUTION = "tfrevive_demo"
+# The names under which a wheel supplies TensorFlow.
+DISTRIBUTIONS = ("tensorflow", "tensorflow_gpu", "tensorflow_cpu", DEMO_DISTRIBUTION)
 
 
 def wheel_name(subject: Subject) -> WheelName:

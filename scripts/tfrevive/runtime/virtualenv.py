@@ -19,7 +19,7 @@ def venv_variables(venv: Path) -> dict[str, str]:
 
 
 def make_virtualenv(python: Tool, tools: Path, venv: Path, log: Path) -> None:
-    argv: Argv = [program_of(python, tools), "-m", "venv", "--clear", venv]
+    argv: Argv = [program_of(python, tools), "-m", "venv", venv]
     run(argv, env=venv_variables(venv), log=log).check(
         "Making the virtualenv", "Leave out --set python=, so that a pinned Python is used."
     )

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfrevive.core.files import scratch
 from tfrevive.core.process import Result, run
+from tfrevive.core.scratch import scratch
 from tfrevive.runtime.environment import Environment
 from tfrevive.runtime.needs import is_demo
 from tfrevive.smoke.report import Check

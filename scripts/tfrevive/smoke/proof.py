@@ -5,7 +5,7 @@ from pathlib import Path
 from tfrevive.catalog.model import Catalog
 from tfrevive.core.console import say
 from tfrevive.core.elf import is_elf
-from tfrevive.core.files import scratch
+from tfrevive.core.scratch import scratch
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.plan import Plan
 from tfrevive.smoke.report import require_clear

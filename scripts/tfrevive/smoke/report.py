@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from tfrevive.core.errors import ReviveError
+from tfrevive.core.files import read_json, write_json
+from tfrevive.core.ownership import EVERYTHING, claim, is_claimed, make_way
 from tfrevive.diagnose.failure import explained, faults_in
 from tfrevive.wheel.subject import Subject
 
@@ -50,3 +52,21 @@ def require_clear(results: Sequence[Check], headline: str, log: Path) -> None:
         faults = faults_in(log) if unexplained else []
         cure = explained(faults) if faults else "Each failed check above has its cure."
         raise ReviveError(f"{headline}: {', '.join(check.name for check in failed)}.", cure)
+
+
+def start_log(log: Path, summary: Path) -> None:
+    """An earlier run's summary must not outlive a run that fails before it has one."""
+    match read_json(summary):
+        # The first release left no marks.
+        case {"format": 1, "checks": list()} if not is_claimed(summary) and not is_claimed(log):
+            claim(summary)
+            claim(log)
+    make_way(summary)
+    make_way(log)
+    claim(log, EVERYTHING)
+    log.touch()
+
+
+def write_summary(file: Path, subject: Subject, checks: Sequence[Check]) -> None:
+    write_json(file, summary_json(subject, checks))
+    claim(file)

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tfrevive.core.errors import ReviveError
-from tfrevive.core.files import scratch
 from tfrevive.core.process import Argv, run
+from tfrevive.core.scratch import scratch
 from tfrevive.plan.plan import Plan
 
 PROBE = Path(__file__).with_name("probe.cc")

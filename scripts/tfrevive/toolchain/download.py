@@ -13,8 +13,9 @@ from rich.console import Console
 from tfrevive.catalog.pin import Pin
 from tfrevive.core.console import say, size_text
 from tfrevive.core.errors import BadInput, ReviveError
-from tfrevive.core.files import beside, locked, sha256_of
+from tfrevive.core.files import locked, sha256_of
 from tfrevive.core.folders import mark_fetched
+from tfrevive.core.ownership import set_aside
 from tfrevive.core.secrets import without_credentials
 from tfrevive.toolchain.conda import channel_url
 from tfrevive.toolchain.sources import Sources
@@ -79,7 +80,7 @@ class _Batch:
             if destination.exists():
                 if (digest := sha256_of(destination)) == pin.sha256:
                     return None
-                rejected = destination.replace(beside(destination, f".{digest[:8]}.rejected"))
+                rejected = set_aside(destination, f".{digest[:8]}.rejected")
                 tried.append(f"the file already there has sha256 {digest}; it is now {rejected}")
                 say(f"    {pin.file}: {tried[-1]}")
             for source in self._candidates(pin, origin):

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from tfrevive.core.errors import BadInput
-from tfrevive.core.files import scratch
 from tfrevive.core.process import Argv, run
+from tfrevive.core.scratch import scratch
 from tfrevive.plan.plan import Plan
 from tfrevive.plan.python_rules import PINNED_PYTHON
 

@@ -7,9 +7,10 @@ from tfrevive.catalog.model import Git
 from tfrevive.core.console import step
 from tfrevive.core.environment import clean_environment, network_settings
 from tfrevive.core.errors import ReviveError
-from tfrevive.core.files import beside, copy_once, locked, scratch
+from tfrevive.core.files import beside, copy_once, locked
 from tfrevive.core.folders import mark_fetched
 from tfrevive.core.process import Result, run
+from tfrevive.core.scratch import scratch
 from tfrevive.toolchain.sources import Sources
 
 

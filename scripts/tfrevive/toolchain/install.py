@@ -15,9 +15,12 @@ from tfrevive.catalog.model import (
     Scattered,
     Tool,
 )
+from tfrevive.core.cache_marks import CHANGED_BY_USE
 from tfrevive.core.console import say
 from tfrevive.core.errors import ReviveError
-from tfrevive.core.files import locked, staged
+from tfrevive.core.files import locked, make_writable
+from tfrevive.core.ownership import Written, claim, inventory
+from tfrevive.core.scratch import staged
 from tfrevive.toolchain import conda, conda_gcc
 from tfrevive.toolchain.archives import merge_into, unpack_archive
 from tfrevive.toolchain.cuda_layout import finish_toolkit, unpack_runfile
@@ -46,6 +49,7 @@ def install(tool: Tool, downloads: Path, tools: Path, git: Path) -> None:
                     f"{tool} unpacked without {', '.join(missing)}.",
                     f"Correct its catalogue entry, or use another {tool.kind} with --set.",
                 )
+            claim(folder, Written(inventory(new), CHANGED_BY_USE))
 
 
 def _fill(tool: Tool, downloads: Path, new: Path, folder: Path, git: Path) -> None:
@@ -55,7 +59,8 @@ def _fill(tool: Tool, downloads: Path, new: Path, folder: Path, git: Path) -> No
         case Conda():
             conda.link(files, new, folder, scratch)
         case Bundled(source):
-            shutil.copytree(source, new, ignore=shutil.ignore_patterns("__pycache__"))
+            ignore = shutil.ignore_patterns("__pycache__")
+            make_writable(shutil.copytree(source, new, ignore=ignore))
         case Git() as commit:
             unpack_commit(commit, git, downloads, new, scratch)
         case Scattered(root):

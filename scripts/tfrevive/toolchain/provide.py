@@ -5,10 +5,12 @@ from functools import partial
 from pathlib import Path
 
 from tfrevive.catalog.model import Conda, Git, Own, Tool
+from tfrevive.core.cache import in_use
 from tfrevive.core.console import say, size_text, step
 from tfrevive.core.errors import ReviveError
-from tfrevive.core.files import beside, locked, remove_tree
+from tfrevive.core.files import beside, locked
 from tfrevive.core.folders import Cache
+from tfrevive.core.ownership import remove_ours
 from tfrevive.core.workers import Workers
 from tfrevive.machine.resources import usable_cores
 from tfrevive.toolchain.conda_gcc import supply_headers
@@ -29,8 +31,21 @@ def provide(
     git: Path = Path("/usr/bin/git"),
 ) -> None:
     """Install what is missing under `into` (the cache by default), leaving `reserve` bytes free."""
-    into = into or cache.tools
-    cache.create()
+    with in_use(cache):
+        into = into or cache.tools
+        if missing := _missing(tools, into):
+            _require_supplied(missing)
+            into.mkdir(parents=True, exist_ok=True)
+            to_fetch = download_size(missing, cache.downloads)
+            if not force:
+                needed = to_fetch + sum(map(unpacked_size, missing)) + reserve
+                require_space(into, needed, "Setting up and building" if reserve else "Setting up")
+            _show_licences(missing)
+            with step(f"Fetching and unpacking tools ({size_text(to_fetch)} or more to download)"):
+                _fetch_and_install(missing, cache, sources, into, git)
+
+
+def _missing(tools: Iterable[Tool], into: Path) -> list[Tool]:
     by_folder = {tool.folder(into): tool for tool in tools}
     for folder, tool in by_folder.items():
         if tool.kind == "gcc" and isinstance(tool.source, Conda):
@@ -38,21 +53,14 @@ def provide(
         # A kill can come after a tool is in place, and before its scratch files have gone.
         if folder.parent == into and folder.exists() and beside(folder, ".partial").exists():
             with locked(folder):
-                remove_tree(beside(folder, ".partial"))
-    missing = [tool for folder, tool in by_folder.items() if not folder.exists()]
-    if not missing:
-        return
-    _require_supplied(missing)
-    into.mkdir(parents=True, exist_ok=True)
-    to_fetch = download_size(missing, cache.downloads)
-    if not force:
-        needed = to_fetch + sum(map(unpacked_size, missing)) + reserve
-        require_space(into, needed, "Setting up and building" if reserve else "Setting up")
-    for tool in missing:
+                remove_ours(beside(folder, ".partial"))
+    return [tool for folder, tool in by_folder.items() if not folder.exists()]
+
+
+def _show_licences(tools: Sequence[Tool]) -> None:
+    for tool in tools:
         if tool.licence:
             say(f"Notice: {tool} is NVIDIA's software. Using it means accepting {tool.licence}")
-    with step(f"Fetching and unpacking tools ({size_text(to_fetch)} or more to download)"):
-        _fetch_and_install(missing, cache, sources, into, git)
 
 
 def _require_supplied(tools: Sequence[Tool]) -> None:

@@ -6,6 +6,7 @@ import sys
 from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.locks import lock_text
 from tfrevive.catalog.model import Conda
+from tfrevive.core.cache import in_use
 from tfrevive.core.console import step
 from tfrevive.core.errors import BadInput, ReviveError, suggest
 from tfrevive.core.files import write_atomically
@@ -28,7 +29,7 @@ def relock(names: list[str], toolchains: str | None) -> None:
             raise BadInput(f"There is no conda entry '{name}'.", suggest(name, entries))
     for name in names or [name for name, entry in entries.items() if not entry.lock.exists()]:
         entry = entries[name]
-        with step(f"Locking {name}"):
+        with step(f"Locking {name}"), in_use(Cache.default()):
             pins = conda.solve(entry.specs, entry.standalone)
             # The lock says "computed", so hash every file rather than trust the index.
             fetch(pins, Cache.default().downloads, Sources())

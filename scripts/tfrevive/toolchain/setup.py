@@ -7,6 +7,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from tfrevive.core import ownership
+from tfrevive.core.cache import in_use
+from tfrevive.core.cache_marks import BAZEL_FOLDERS
 from tfrevive.core.console import step
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import fingerprint, locked, write_atomically, write_json
@@ -35,16 +38,19 @@ def toolchain_for(plan: Plan, sources: Sources, reserve: int = 0) -> Iterator[To
     """Set up what is missing, and hold the work folder against other runs for the block."""
     layout = plan.layout
     tools, git = plan.target.tools.values(), layout.helper("git")
-    provide(tools, layout.cache, sources, force=plan.force, reserve=reserve, git=git)
-    with locked(layout.work):
-        prepare_work_folder(plan)
-        yield Toolchain(plan, _confirm(plan))
+    with in_use(layout.cache):
+        provide(tools, layout.cache, sources, force=plan.force, reserve=reserve, git=git)
+        with locked(layout.work):
+            prepare_work_folder(plan)
+            yield Toolchain(plan, _confirm(plan))
 
 
 def prepare_work_folder(plan: Plan) -> None:
     work = plan.layout.work
     for name in ("bin", "home", "tmp", "logs"):
         (work / name).mkdir(parents=True, exist_ok=True)
+    for name in BAZEL_FOLDERS:
+        ownership.reserve(work / name)
     # Scripts rather than links, since a link to a virtualenv's Python leaves the virtualenv.
     python = f'exec {shlex.quote(str(plan.layout.program("python")))} "$@"'
     # Whoever calls plain `bazel`, be it configure or the user, starts no server.

@@ -9,7 +9,7 @@ from tfrevive.bazel import rehearsal
 from tfrevive.bazel.awake import staying_awake
 from tfrevive.bazel.disk_room import require_room, room_to_reserve
 from tfrevive.bazel.effective_flags import check_effect
-from tfrevive.bazel.launch import new_log, ready_bazel, run_to_the_end
+from tfrevive.bazel.launch import bazel_environment, new_log, run_to_the_end
 from tfrevive.bazel.preparation import Prepared, prepared
 from tfrevive.bazel.results import UNPROVEN, finished, move_up, package, results_folder
 from tfrevive.bazel.testing import run_tests
@@ -82,9 +82,9 @@ def compile_into(tree: Prepared, folder: Path) -> Path:
 
 def shell(plan: Plan, sources: Sources) -> int:
     """Returns the shell's exit status."""
-    with prepared(plan, sources):
+    with prepared(plan, sources), bazel_environment(plan, plan.local_flags) as variables:
         command = shlex.join(["bazel", *plan.bazel_build()[len(plan.bazel) :]])
         say(f"This shell has only the build's environment. To compile, run:\n  {command}")
         terminal = {"TERM": os.environ.get("TERM", "dumb"), "PS1": f"({plan.target.name}) \\w\\$ "}
-        environment = {**ready_bazel(plan), **terminal}
+        environment = {**variables, **terminal}
         return run_attached(["/bin/bash", "--norc"], env=environment, cwd=plan.layout.tree)

@@ -7,6 +7,7 @@ from tfrevive.core.console import say
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import write_atomically
 from tfrevive.core.folders import Cache
+from tfrevive.core.ownership import set_aside
 from tfrevive.doctor.advice import Advice, Practice, advise
 from tfrevive.doctor.described_machine import Patient, named_patient, profiled_patient, this_patient
 from tfrevive.machine.detect import this_machine
@@ -48,6 +49,9 @@ def profile(place: Path | None) -> tuple[str, Path | None]:
 
 def _write(file: Path, text: str) -> None:
     try:
+        # People edit profiles, and a file that travels alone cannot show whether it was edited.
+        if file.exists() and file.read_bytes() not in (b"", text.encode()):
+            say(f"The earlier profile is kept as {set_aside(file)}")
         write_atomically(file, text.encode())
     except OSError as error:
         cure = "Name a file in a folder that you can write, with --to FILE."

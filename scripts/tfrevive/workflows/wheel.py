@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfrevive.core.files import write_json
 from tfrevive.core.folders import Cache
 from tfrevive.machine.detect import this_machine
 from tfrevive.plan.layout import library_folder
 from tfrevive.runtime.activation import register_kernel, write_activate
 from tfrevive.runtime.environment import fill
-from tfrevive.runtime.installation import installing
+from tfrevive.runtime.installation import drafting, put_in_place
 from tfrevive.runtime.needs import libraries_for, python_for
 from tfrevive.smoke import suite
-from tfrevive.smoke.report import Check, summary_json
+from tfrevive.smoke.report import Check, start_log, write_summary
 from tfrevive.smoke.trial import try_environment
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources
@@ -35,12 +34,9 @@ def audit(subject: Subject) -> Audit:
 def smoke(
     subject: Subject, cache: Cache, sources: Sources, log: Path, summary: Path
 ) -> list[Check]:
-    log.parent.mkdir(parents=True, exist_ok=True)
-    # An earlier run's summary must not outlive a run that fails before it has one.
-    summary.unlink(missing_ok=True)
-    log.write_bytes(b"")
+    start_log(log, summary)
     checks = suite.smoke(subject, this_machine(), cache, sources, log)
-    write_json(summary, summary_json(subject, checks))
+    write_summary(summary, subject, checks)
     return checks
 
 
@@ -48,12 +44,12 @@ def install(
     subject: Subject, into: Path, cache: Cache, sources: Sources, kernel: bool
 ) -> Installed:
     libraries, python = libraries_for(subject), python_for(subject)
-    with installing(subject, into, cache) as environment:
-        provide([python, *libraries], cache, sources, into=environment.tools)
-        # The script is written last, so that an environment which has one is whole.
-        (into / "activate").unlink(missing_ok=True)
-        fill(environment, cache, sources, ["ipykernel"] if kernel else [])
-        path = ":".join(str(library_folder(tool, environment.tools)) for tool in libraries)
-        checks = try_environment(environment, path)
+    with drafting(subject, into, cache) as draft:
+        tools = draft.environment.tools
+        provide([python, *libraries], cache, sources, into=tools)
+        fill(draft.environment, cache, sources, ["ipykernel"] if kernel else [])
+        path = ":".join(str(library_folder(tool, tools)) for tool in libraries)
+        checks = try_environment(draft.environment, path)
+        environment = put_in_place(draft)
         activate = write_activate(environment, path)
         return Installed(checks, activate, register_kernel(environment, path) if kernel else None)

@@ -1,0 +1,58 @@
+"""Makes the cache's folders, and keeps `clean` and the other tasks out of each other's way."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tfrevive.core.cache_marks import TAG_TEXT, bazel_caches, upgrade
+from tfrevive.core.console import say
+from tfrevive.core.files import LOCKS
+from tfrevive.core.folders import TAG, Cache
+from tfrevive.core.ownership import reserve
+
+
+def create(cache: Cache) -> None:
+    upgrade(cache)
+    for folder in cache.folders:
+        folder.mkdir(parents=True, exist_ok=True)
+        # Backups skip a tagged folder. So the root is never tagged, nor a folder that is in use.
+        if not any(folder.iterdir()):
+            (folder / TAG).write_text(TAG_TEXT)
+    for folder, written in bazel_caches(cache).items():
+        reserve(folder, written)
+
+
+@contextmanager
+def in_use(cache: Cache) -> Iterator[None]:
+    """Any number of runs can be in this block, but not while one is in `alone_in`."""
+    with _holding(cache, fcntl.LOCK_SH):
+        create(cache)
+        yield
+
+
+@contextmanager
+def alone_in(cache: Cache) -> Iterator[None]:
+    """A folder that tf-revive has never used is not written to."""
+    if not _lock_file(cache).exists() and not (cache.work / TAG).exists():
+        yield
+        return
+    with _holding(cache, fcntl.LOCK_EX):
+        upgrade(cache)
+        yield
+
+
+def _lock_file(cache: Cache) -> Path:
+    return cache.root / LOCKS / "tf-revive-cache"
+
+
+@contextmanager
+def _holding(cache: Cache, kind: int) -> Iterator[None]:
+    _lock_file(cache).parent.mkdir(parents=True, exist_ok=True)
+    with _lock_file(cache).open("a+") as file:
+        try:
+            fcntl.flock(file, kind | fcntl.LOCK_NB)
+        except BlockingIOError:
+            say(f"Waiting for another run to finish with {cache.root}")
+            fcntl.flock(file, kind)
+        yield

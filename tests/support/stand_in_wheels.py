@@ -1,0 +1,38 @@
+"""Wheels of plain Python, which real pip installs in a moment. One stands in for the demo's."""
+
+import sys
+
+from tests.support.binaries import wheel
+from tfrevive.catalog.load import load_catalog
+from tfrevive.wheel.subject import find_subject
+
+WORKING = """
+def build_info():
+    return {"host_gcc": "none", "nvcc_gcc": "none"}
+
+def matmul(left, right, **options):
+    return [[sum(a * b for a, b in zip(row, column)) for column in zip(*right)] for row in left]
+
+def main():
+    print("a script")
+"""
+
+
+def package(folder, name, text, version="1", needs=()):
+    info = f"{name}-{version}.dist-info"
+    lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    members = {
+        f"{name}.py": text,
+        f"{info}/METADATA": "\n".join([*lines, *(f"Requires-Dist: {it}" for it in needs), ""]),
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{info}/entry_points.txt": f"[console_scripts]\n{name} = {name}:main\n",
+    }
+    members[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*members, f"{info}/RECORD"])
+    folder.mkdir(parents=True, exist_ok=True)
+    return wheel(folder, members, name=f"{name}-{version}", tag="py3-none-any")
+
+
+def stand_in_subject(folder, text=WORKING, needs=()):
+    """For the Python that runs the tests, so that nothing is downloaded."""
+    file = package(folder, "tfrevive_demo", text, needs=needs)
+    return find_subject(load_catalog(), file, "demo", [f"python={sys.executable}"], folder)
