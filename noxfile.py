@@ -3,7 +3,12 @@
 import sys
 
 import nox
+import nox.logger
 
+from tfrevive.core.secrets import hide_credentials
+
+# Nox repeats each command that it runs.
+nox.logger.logger.addFilter(hide_credentials)
 nox.options.sessions = ["tests"]
 # Nox's own backends cannot make the old environments that the wheels need; `smoke` makes them.
 session = nox.session(python=False)
@@ -28,19 +33,22 @@ def smoke(current: nox.Session) -> None:
 @session
 def tests(current: nox.Session) -> None:
     """The quick tests: loopback only, no downloads."""
-    module(current, "pytest", "--ignore=tests/integration", "--ignore=tests/real", *current.posargs)
+    others = ["--ignore=tests/integration", "--ignore=tests/real"]
+    module(
+        current, "pytest", "--numprocesses=logical", "--maxprocesses=4", *others, *current.posargs
+    )
 
 
 @session
 def integration(current: nox.Session) -> None:
     """The tests with real Bazel, compilers, sources and wheels."""
-    long_tests(current, *(current.posargs or ["tests/integration", "-m", "not slow"]))
+    long_tests(current, *(current.posargs or ["tests/integration", "-m", "not long"]))
 
 
 @session
-def slow(current: nox.Session) -> None:
+def long(current: nox.Session) -> None:
     """The integration tests that CI has no time for."""
-    long_tests(current, "tests/integration", "-m", "slow", *current.posargs)
+    long_tests(current, "tests/integration", "-m", "long", *current.posargs)
 
 
 @session

@@ -5,8 +5,11 @@ The imports are inside the tasks, so that each loads only what it uses.
 
 from invoke.collection import Collection
 
+from tfrevive.cli.exits import end_quietly_on_a_closed_pipe
 from tfrevive.cli.options import Options
 from tfrevive.cli.task import task
+
+end_quietly_on_a_closed_pipe()
 
 TARGET = ("target", "profile", "toolchains", "set")
 PLAN = (*TARGET, "force")

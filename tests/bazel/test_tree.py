@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import shutil
 import stat
 from pathlib import Path
@@ -15,7 +16,7 @@ from tfrevive.bazel.patches import CUDA_CONFIGURE, with_nvcc_gcc
 from tfrevive.bazel.source_files import MANIFEST
 from tfrevive.bazel.tree import changed_files, ensure_tree, source_state
 from tfrevive.bazel.tree_manifest import edited_files, generating
-from tfrevive.core.errors import ReviveError
+from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.files import listing
 from tfrevive.core.folders import PACKAGE
 from tfrevive.core.ownership import inventory
@@ -111,9 +112,25 @@ def test_edits_survive_a_kill_between_the_old_copy_and_the_new(checkout):
     assert (copy_of(checkout) / "b.txt").read_text() == "mine"
 
 
-@pytest.mark.parametrize("text", [PATCH.replace("-one", "-other"), "<html>Not Found</html>"])
-def test_a_patch_that_does_not_apply_leaves_no_tree(checkout, cache, text):
-    (patch := checkout.with_name("my.diff")).write_text(text)
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b"Change one to two.\n", "holds no diff"),
+        (f"\n<!DOCTYPE html><pre>\n{PATCH}".encode(), "is a web page"),
+        (random.Random(0).randbytes(9999), "holds no diff"),
+        (b"", "is empty"),
+        (PATCH.encode("utf-16"), "is UTF-16"),
+    ],
+    ids=len,
+)
+def test_a_file_that_is_no_patch_is_refused_by_the_plan(tmp_path, data, words):
+    (tmp_path / "my.diff").write_bytes(data)
+    with pytest.raises(BadInput, match=words):
+        plan_for("demo", f"patches={tmp_path}/my.diff")
+
+
+def test_a_patch_that_does_not_apply_leaves_no_tree(checkout, cache):
+    (patch := checkout.with_name("my.diff")).write_text(PATCH.replace("-one", "-other"))
     with pytest.raises(ReviveError, match=r"Applying my\.diff"):
         copy_of(checkout, f"patches={patch}")
     assert not list(cache.work.glob("*/src*"))

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -180,3 +181,22 @@ def test_an_interrupt_exits_130_and_finishes_nothing(server, cache, tmp_path, nu
     assert process.returncode == 130
     assert message.endswith("Interrupted. The same command carries on from here.\n")
     assert not (cache.downloads / name).exists()
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize(
+    "argv",
+    [
+        [sys.executable, "-m", "tfrevive", "--list"],
+        [*INVOKE, "--help", "build"],
+        [*INVOKE, "targets"],
+    ],
+)
+def test_a_closed_pipe_ends_it_quietly(argv, unbuffered):
+    reading, writing = os.pipe()
+    os.close(reading)
+    env = {**os.environ, "PYTHONUNBUFFERED": unbuffered}
+    result = subprocess.run(argv, stdout=writing, stderr=subprocess.PIPE, env=env)
+    os.close(writing)
+    assert result.stderr == b""
+    assert result.returncode in (0, 1)

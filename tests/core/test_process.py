@@ -103,6 +103,13 @@ def test_a_failure_shows_the_command_its_last_words_and_the_log(tmp_path):
         assert text in str(caught.value)
 
 
+def test_a_long_line_is_cut_in_the_excerpt_and_whole_in_the_log(tmp_path):
+    code = "raise SystemExit('start' + 200_000 * 'x' + 'end')"
+    excerpt = run([sys.executable, "-c", code], env=ENV, log=tmp_path / "log").tail()
+    assert (excerpt[:10], excerpt[-4:], len(excerpt) < 1100) == ("  | startx", "xend", True)
+    assert 200_000 * "x" in (tmp_path / "log").read_text()
+
+
 def test_a_missing_program_is_named():
     with pytest.raises(ReviveError, match="Cannot run /no/such/program"):
         run(["/no/such/program"], env=ENV)

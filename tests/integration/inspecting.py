@@ -6,6 +6,7 @@ import subprocess
 import sys
 import zipfile
 from collections import Counter
+from pathlib import Path
 
 from tests.integration.parts import cuobjdump
 from tests.support.needs import program
@@ -13,6 +14,11 @@ from tests.support.needs import program
 
 def record_of(wheel):
     return json.loads(wheel.with_name(wheel.name + ".json").read_text())
+
+
+def place_of(recorded, home):
+    """Where a path in a record is on this machine."""
+    return Path(recorded.replace("$TF_REVIVE_HOME", str(home)))
 
 
 def demo_library(wheel, folder):

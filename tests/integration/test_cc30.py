@@ -14,6 +14,7 @@ from tests.support.plans import plan_for, sha256
 from tests.support.server import Server, private_certificate
 from tfrevive.bazel.effective_flags import conflicts, effective_flags
 from tfrevive.bazel.launch import advice, run_bazel
+from tfrevive.bazel.preparation import prepare_tree
 from tfrevive.bazel.truststore import write_truststore
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.environment import CERTIFICATE_FILES
@@ -25,7 +26,6 @@ from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.setup import prepare_work_folder
 from tfrevive.toolchain.sources import Sources
 from tfrevive.toolchain.space import unpacked_size
-from tfrevive.workflows.build import prepare_tree
 
 
 def test_its_gcc_python_and_cudnn_are_installed_and_work(invoke, cache, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from tests.integration.parts import official_wheel
 from tests.integration.providing import install
 from tests.support.command import call
-from tests.support.needs import slow
+from tests.support.needs import long
 from tests.support.plans import plan_for
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.process import run
@@ -37,8 +37,8 @@ except tf.errors.InvalidArgumentError as error:
     ("name", "version", "python"),
     [
         ("cc30", "2.3.2", [3, 8]),
-        slow("cc30-tf2.1", "2.1.3", [3, 7]),
-        slow("cc30-tf1.15", "1.15.5", [3, 7]),
+        long("cc30-tf2.1", "2.1.3", [3, 7]),
+        long("cc30-tf1.15", "1.15.5", [3, 7]),
     ],
 )
 def test_an_op_compiles_loads_and_computes(cache, tmp_path, name, version, python):

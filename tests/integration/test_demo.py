@@ -15,6 +15,7 @@ from tests.integration.inspecting import (
     cuobjdump_counts,
     demo_info,
     demo_library,
+    place_of,
     readelf,
     record_of,
     statuses,
@@ -27,10 +28,10 @@ from tfrevive.smoke.simulation import SOURCE
 
 
 @pytest.fixture
-def tree(demo):
+def tree(demo, home):
     """The demo's working tree, put back afterwards."""
     prepare_tree(plan_for("demo"))
-    folder = Path(record_of(demo)["source_tree"])
+    folder = place_of(record_of(demo)["source_tree"], home)
     kept = {folder / name: (folder / name).read_bytes() for name in (".bazelrc", ".bazelrc.user")}
     yield folder
     for file, data in kept.items():
@@ -56,14 +57,15 @@ def test_the_wheel_is_what_was_planned(demo, home, tmp_path):
     call("sha256sum", "--check", f"{demo.name}.sha256", cwd=demo.parent)
 
 
-def test_the_record_has_every_version_checksum_and_flag(demo):
+def test_the_record_has_every_version_checksum_and_flag(demo, home):
     record, plan = record_of(demo), plan_for("demo")
     confirmed = {"host-gcc": "7.5.0", "nvcc-gcc": "7.5.0", "cuda": "12.4.131", "bazel": "6.5.0"}
     assert record["confirmed"] == {**confirmed, "python": "3.8.20"}
     for key, tool in plan.target.tools.items():
         assert [pin["sha256"] for pin in record["downloads"][key]] == [p.sha256 for p in tool.pins]
     assert {*plan.flags, "--config=cuda"} <= set(record["effective_flags"])
-    assert "Build completed successfully" in Path(record["log"]).read_text()
+    assert "Build completed successfully" in place_of(record["log"], home).read_text()
+    assert str(home) not in json.dumps(record)
 
 
 def test_nox_smoke_finds_the_wheel_and_passes(demo):
@@ -116,8 +118,8 @@ def test_another_plan_gets_another_wheel_and_loses_its_cache_rpath(demo, invoke,
     assert audit["xla"]
 
 
-@pytest.mark.slow
-def test_two_compilers_in_a_hostile_environment(demo, invoke, tmp_path):
+@pytest.mark.long
+def test_two_compilers_in_a_hostile_environment(demo, invoke, home, tmp_path):
     traps = tmp_path / "traps"
     traps.mkdir()
     for name in ("nvcc", "gcc", "ld", "as", "ar", "python", "python3", "bazel", "java"):
@@ -139,7 +141,8 @@ def test_two_compilers_in_a_hostile_environment(demo, invoke, tmp_path):
     )
     assert info["xla"] == ""
     assert "PATH)" not in readelf(
-        "-d", Path(record_of(wheel)["source_tree"], "bazel-bin/tensorflow/core/libdemo.so")
+        "-d",
+        place_of(record_of(wheel)["source_tree"], home) / "bazel-bin/tensorflow/core/libdemo.so",
     )
     assert not (tmp_path / "sprung").exists()
 
@@ -208,6 +211,21 @@ def test_the_bazelrc_is_judged_by_its_effect_not_its_text(tree, invoke, tmp_path
     assert "--copt=-DTF_EXTRA_CUDA_CAPABILITIES=5.0 is not in force" in result.stderr
 
 
+def test_odd_flags_a_proxys_password_and_damaged_stamps(tree, invoke, no_network, tmp_path):
+    """One run, since each starts Bazel. The proxy is never asked for anything."""
+    work = tree.parent
+    for stamp in [*work.glob("confirmed-*.json"), work / "configured"]:
+        stamp.write_bytes(b"\xff")
+    (tmp_path / "mine.toml").write_text('[tensorflow.demo]\nflags = ["--copt=-DSAY=two words"]')
+    env = {"https_proxy": "http://me:tulip-4711@127.0.0.1:1"}
+    invoke("configure", "--target=demo", "--toolchains=mine.toml", cwd=tmp_path, env=env)
+    assert "two words" in (work / "logs/flags.log").read_text()
+    call("grep", "-rl", "tulip-4711", work, cwd=tmp_path, expect=1)
+    shell = ["sh", "-c", 'echo bazel info release | "$@"', "sh", *INVOKE, "shell", "--target=demo"]
+    assert "release 6.5.0" in call(*no_network, *shell, cwd=tmp_path, env=env).stdout
+    call("grep", "-rl", "tulip-4711", work, cwd=tmp_path, expect=1)
+
+
 def test_a_wheel_that_ignores_the_card_is_never_blessed(tree, invoke, tmp_path):
     add_line(tree / ".bazelrc.user", "build --copt=-UTF_EXTRA_CUDA_CAPABILITIES")
     for compiles in (True, False):
@@ -272,7 +290,8 @@ def test_the_shell_has_the_toolchain_and_none_of_the_users(demo, home, tmp_path)
     command = [*INVOKE, "shell", "--target=demo"]
     result = subprocess.run(command, input=typed, env=env, capture_output=True, text=True)
     assert result.returncode == 7
-    for text in (record_of(demo)["source_tree"], "V12.4.131", "3.8.20", "bazel 6.5.0", "[]"):
+    tree = place_of(record_of(demo)["source_tree"], home)
+    for text in (str(tree), "V12.4.131", "3.8.20", "bazel 6.5.0", "[]"):
         assert text in result.stdout
 
 

@@ -1,40 +1,39 @@
-"""tf-revive as an installed command, away from the checkout."""
+"""tf-revive as an installed command, away from the checkout.
+
+Three routes must give the same files. test_sharing.py builds with those of the third.
+"""
 
 import shutil
 import sys
-import tempfile
+import zipfile
 
 from tests.support.command import ROOT, call
+from tests.support.git import commit_all
 from tests.support.needs import program
+from tfrevive.mirror.own_packages import own_wheel
 
 
-def installed(what, folder):
-    call(sys.executable, "-m", "venv", folder / "venv", cwd=folder)
-    call(folder / "venv/bin/pip", "install", "--quiet", what, cwd=folder)
-    return folder / "venv/bin/tf-revive"
+def members(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        infos = (info for info in archive.infolist() if ".dist-info/" not in info.filename)
+        return {i.filename: (archive.read(i), bool(i.external_attr >> 16 & 0o100)) for i in infos}
 
 
-def test_from_a_wheel_it_builds_from_an_empty_cache_and_a_mirror(demo, cache, no_network, tmp_path):
-    call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir=.", ROOT, cwd=tmp_path)
-    command = installed(next(tmp_path.glob("tf_revive-*.whl")), tmp_path)
-    (tmp_path / "tasks.py").write_text("raise SystemExit('the wrong tasks.py')")
-    flags = [f"--mirror={cache.downloads}", "--offline"]
-    with tempfile.TemporaryDirectory(prefix="tfr-") as empty:
-        env = {"TF_REVIVE_HOME": empty}
-        call(*no_network, command, "build", "--target=demo", *flags, cwd=tmp_path, env=env)
-        summary = call(*no_network, command, "smoke", *flags, cwd=tmp_path, env=env).stdout
-    assert "passed     matmul" in summary
-
-
-def test_from_a_git_url(demo, no_network, tmp_path):
+def test_from_a_checkout_a_git_url_and_a_mirror(demo, no_network, tmp_path):
     git, copy = program("git"), tmp_path / "repository"
     listing = call(git, "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
     for name in filter(None, listing.stdout.split("\0")):
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, copy / name)
-    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    for step in (["init"], ["add", "."], [*author, "commit", "-m", "copy"]):
-        call(git, *step, cwd=copy)
-    command = installed(f"git+{copy.as_uri()}", tmp_path)
-    call(*no_network, command, "build", "--target=demo", cwd=tmp_path)
-    assert "passed     matmul" in call(command, "smoke", cwd=tmp_path).stdout
+    commit_all(copy)
+    for folder, source in (("checkout", ROOT), ("url", f"git+{copy.as_uri()}")):
+        call(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", folder, source, cwd=tmp_path)
+        (wheel,) = tmp_path.glob(f"{folder}/*.whl")
+        assert members(wheel) == members(own_wheel(tmp_path))
+
+    call(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+    call("venv/bin/pip", "install", "--quiet", wheel, cwd=tmp_path)
+    shutil.copytree(demo.parent, tmp_path / "dist/demo")
+    built = call(*no_network, "venv/bin/tf-revive", "build", "--target=demo", cwd=tmp_path).stdout
+    assert built.startswith(str(tmp_path / "dist/demo" / demo.name))
+    assert "passed     matmul" in call("venv/bin/tf-revive", "smoke", cwd=tmp_path).stdout

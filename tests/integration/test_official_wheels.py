@@ -66,7 +66,7 @@ def test_2_3_2_computes_on_the_cpu_and_ignores_a_3_0_card(tmp_path):
     assert "instructions that this CPU lacks" in checks["old CPU"]["reason"]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_2_3_2_accepts_a_3_5_card(smoke):
     flags = ["--set=capabilities=3.5", "--set=march=sandybridge"]
     checks = smoke(official_wheel("2.3.2"), *flags, expect=0)
@@ -85,7 +85,7 @@ def test_1_4_0_accepts_a_3_0_card_and_a_cpu_without_avx(smoke):
     }
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_1_15_5s_xla_abort_is_named(smoke):
     check = smoke(official_wheel("1.15.5"), expect=1)["accepts 3.0"]
     assert check["status"] == "failed"
@@ -93,7 +93,7 @@ def test_1_15_5s_xla_abort_is_named(smoke):
     assert "xla=false" in check["cure"]
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_an_open_gate_is_not_enough(smoke, tmp_path):
     original = official_wheel("2.3.2")
     edited = tmp_path / original.name

@@ -16,7 +16,7 @@ import pytest
 from tests.integration import parts
 from tests.integration.inspecting import checks_in, readelf, record_of, statuses
 from tests.support.command import call
-from tests.support.needs import slow
+from tests.support.needs import long
 from tests.support.plans import plan_for
 
 FRAMEWORK = "tensorflow/libtensorflow_framework.so.2"
@@ -50,7 +50,7 @@ def with_rpaths(official, folder, patchelf, rpath):
     ("version", "target", "settings"),
     [
         ("2.3.2", "cc30", ["cuda=11.8.89+runfile", "cudnn=8.6", "bazel=6.5"]),
-        slow("2.14.1", "cc35", []),
+        long("2.14.1", "cc35", []),
     ],
 )
 def test_an_official_wheel_goes_through_every_step(

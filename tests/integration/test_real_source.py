@@ -64,7 +64,7 @@ def test_its_silent_fallback_on_a_bad_capability_is_caught(split, stand_in_pins)
     ensure_configured(plan_for("cc35", SPLIT, toolchains=stand_in_pins))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_debians_toolkit_compiles_one_of_tensorflows_own_kernels(
     rehearse, stand_in_pins, no_network
 ):

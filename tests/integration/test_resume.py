@@ -14,7 +14,7 @@ import pytest
 
 from tests.integration.inspecting import demo_info
 from tests.support.command import INVOKE, call
-from tests.support.needs import program, slow
+from tests.support.needs import long, program
 from tests.support.plans import plan_for
 from tfrevive.core.files import remove_tree
 
@@ -86,7 +86,7 @@ def gate(patch, tmp_path):
     return patch("tensorflow/tools/pip_package/BUILD", "\n    ],\n)\n", GATE.format(tmp_path))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_kill_while_downloading_and_another_while_unpacking(
     start, invoke, cache, server, tmp_path_factory
 ):
@@ -119,7 +119,7 @@ def test_a_kill_while_downloading_and_another_while_unpacking(
     remove_tree(home)
 
 
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL", slow("SIGTERM"), slow("power cut")])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL", long("SIGTERM"), long("power cut")])
 def test_a_stop_while_compiling_leaves_nothing_running_and_loses_nothing(
     start, invoke, no_network, fresh, gate, home, tmp_path, stop
 ):
@@ -150,7 +150,7 @@ def test_a_stop_while_compiling_leaves_nothing_running_and_loses_nothing(
     assert demo_info(Path(result.stdout.splitlines()[0]), tmp_path)["nvcc_gcc"] == "7.5.0"
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_second_run_waits_for_the_first_and_says_so(start, fresh, gate, tmp_path):
     first, one = start("build", *fresh, gate)
     wait_for((tmp_path / "reached").exists, first)
@@ -164,7 +164,7 @@ def test_a_second_run_waits_for_the_first_and_says_so(start, fresh, gate, tmp_pa
     assert len(list(tmp_path.glob("dist/demo/*.whl"))) == 1
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_compiler_killed_for_memory_is_retried_with_fewer_jobs(start, fresh):
     """The test sends the signal that the kernel would."""
     process, output = start("build", *fresh, "--jobs=4")
@@ -184,7 +184,7 @@ rm "$0/ballast"
 """
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_full_disk_is_explained_and_then_the_build_carries_on(
     demo, no_network, fresh, gate, tmp_path
 ):

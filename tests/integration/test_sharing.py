@@ -2,6 +2,8 @@
 
 import json
 import re
+import shlex
+import sys
 import uuid
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from tests.integration.inspecting import checks_in, demo_info, record_of
 from tests.integration.parts import official_wheel
 from tests.support.command import INVOKE, call
 from tests.support.plans import plan_for, sha256
-from tfrevive.core.files import remove_tree, sha256_of
+from tfrevive.core.files import disk_usage, remove_tree, sha256_of
 
 PASSWORD = "tulip-4711"
 DOWNLOAD = """
@@ -50,16 +52,25 @@ def test_a_mirror_serves_an_empty_cache_with_no_network(
     build.write_text(build.read_text().replace("data = [", 'data = ["@dependency//file",'))
     flags = ["--target=demo", "--set=tensorflow=checkout"]
     mirror = tmp_path / "my mirror"
-    invoke("fetch", *flags, f"--to={mirror}", cwd=tmp_path)
+    said = invoke("fetch", *flags, f"--to={mirror}", cwd=tmp_path).stderr
     manifest = json.loads((mirror / "tf-revive-mirror.json").read_text())
     assert manifest["format"] == 1
     assert sha256(data) in manifest["files"].values()
     assert {name: sha256_of(mirror / name) for name in manifest["files"]} == manifest["files"]
 
+    # That machine has a Python and the mirror: no tf-revive, and no certificates either.
+    (tmp_path / "no roots").mkdir()
+    (tmp_path / "no roots.pem").touch()
+    (tmp_path / "tasks.py").write_text("raise SystemExit('the wrong tasks.py')")
+    env = {"TF_REVIVE_HOME": empty_home, "JUPYTER_DATA_DIR": tmp_path, "PIP_FIND_LINKS": ""}
+    env |= {"SSL_CERT_FILE": tmp_path / "no roots.pem", "SSL_CERT_DIR": tmp_path / "no roots"}
+    call(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+    start = shlex.split(said.partition("To install tf-revive from it: ")[2])
+    call(*no_network, "venv/bin/python", "-m", *start, cwd=tmp_path, env=env)
+
     def offline(*argv):
-        env = {"TF_REVIVE_HOME": empty_home, "JUPYTER_DATA_DIR": tmp_path, "PIP_FIND_LINKS": ""}
         argv += (f"--mirror={mirror}", "--offline")
-        return call(*no_network, *INVOKE, *argv, cwd=tmp_path, env=env)
+        return call(*no_network, "venv/bin/tf-revive", *argv, cwd=tmp_path, env=env)
 
     offline("build", *flags)
     assert checks_in(offline("smoke", "--json"))["matmul"]["status"] == "passed"
@@ -67,8 +78,19 @@ def test_a_mirror_serves_an_empty_cache_with_no_network(
     script = "import ipykernel, tfrevive_demo as d; print(d.matmul([[6]], [[7]]))"
     assert call("env/venv/bin/python", "-c", script, cwd=tmp_path).stdout == "[[42.0]]\n"
 
+    offline("fetch", *flags, "--to=second")
+    second = json.loads((tmp_path / "second/tf-revive-mirror.json").read_text())["files"]
+    assert second == {name: manifest["files"][name] for name in second}
+    assert all(name.startswith("bazel-sha256-") for name in manifest["files"].keys() - second)
 
-@pytest.mark.slow
+    # After real use, nothing is taken for the user's.
+    shown = call(*INVOKE, "clean", "--yes", "--downloads", cwd=tmp_path, env=env).stdout
+    assert re.findall(r"keep .*B  (.*)", shown) == ["Logs"]
+    assert disk_usage(empty_home) < 10**7
+    assert call("env/venv/bin/python", "-c", script, cwd=tmp_path).stdout == "[[42.0]]\n"
+
+
+@pytest.mark.long
 def test_a_mirror_for_an_official_wheel_installs_it_with_no_network(
     invoke, no_network, empty_home, tmp_path
 ):
@@ -80,7 +102,7 @@ def test_a_mirror_for_an_official_wheel_installs_it_with_no_network(
     assert "libcudnn.so.7.6.5" in shown
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_disk_cache_outlives_the_output_but_not_a_change_of_compiler(invoke, fresh, tmp_path):
     flags = [*fresh, f"--disk-cache={tmp_path}/disk"]
     assert "8 local" in summary(invoke("build", *flags, cwd=tmp_path))
@@ -120,7 +142,7 @@ def test_a_clean_output_base_is_filled_from_nginx_and_the_password_is_kept_nowhe
     call("grep", "-rl", PASSWORD, layout.work, tmp_path / "dist", cwd=tmp_path, expect=1)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_real_cluster_runs_the_actions(fresh, tmp_path):
     with (
         clusters.private_network() as network,

@@ -126,3 +126,12 @@ def test_a_user_can_add_a_limit(tmp_path):
     assert [(f.id, f.severity) for f in plan_for(toolchains=file).findings] == [
         ("cuda-accepts-bazel", "warning")
     ]
+
+
+def test_cuda_without_cudnn_is_refused_unless_the_toolkit_has_it(tmp_path):
+    assert "--target=cc30" in errors(plan_for("cc30", "cudnn=none"))["no-cudnn"].cure
+    assert errors(plan_for("demo")) == {}
+    for name in ("bin/nvcc", "include/cudnn.h"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).touch()
+    assert "no-cudnn" not in errors(plan_for("cc30", "cudnn=none", f"cuda={tmp_path}"))

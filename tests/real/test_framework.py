@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.integration import parts
-from tests.integration.inspecting import record_of
+from tests.integration.inspecting import place_of, record_of
 from tests.real.assemble import QUICK, assemble
 from tests.real.measuring import measured
 from tests.support.command import INVOKE, call
@@ -103,7 +103,8 @@ def test_the_kill_cost_only_the_files_that_were_being_compiled(runs):
 @pytest.fixture(scope="module")
 def probe(built, tmp_path_factory):
     """Made by the target's GCC. The official wheel has the headers, generated ones included."""
-    folder, gcc = tmp_path_factory.mktemp("probe"), record_of(built)["environment"]["CC"]
+    folder = tmp_path_factory.mktemp("probe")
+    gcc = place_of(record_of(built)["environment"]["CC"], HOME)
     source = Path(__file__).with_name("framework_probe.cc")
     flags = ["-std=c++17", "-DNDEBUG", "-DEIGEN_USE_THREADS", f"-I{parts.tensorflow_headers()}"]
     link = [f"-L{built}", f"-Wl,-rpath,{built}", "-ltensorflow_framework", "-lstdc++", "-lm"]

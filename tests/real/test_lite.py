@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.integration.inspecting import readelf, record_of
+from tests.integration.inspecting import place_of, readelf, record_of
 from tests.real.assemble import QUICK
 from tests.support.command import call
 from tests.support.needs import program
@@ -30,9 +30,10 @@ def built(invoke, flags, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def run_model(built):
+def run_model(built, home):
     """The command that runs upstream's add.bin, made as a user would make it."""
-    tree, source = Path(record_of(built)["source_tree"]), Path(__file__).with_name("run_model.c")
+    tree = place_of(record_of(built)["source_tree"], home)
+    source = Path(__file__).with_name("run_model.c")
     link = [f"-L{built}", f"-Wl,-rpath,{built}", "-ltensorflowlite_c", "-o", "run_model"]
     call(program("gcc"), source, f"-I{tree}", *link, cwd=built.parents[2])
     return [built.parents[2] / "run_model", tree / "tensorflow/lite/testdata/add.bin"]

@@ -12,9 +12,9 @@ def missing(reason):
     pytest.skip(reason)
 
 
-def slow(*values):
+def long(*values):
     """One case of a test that needs more time than CI has."""
-    return pytest.param(*values, marks=pytest.mark.slow)
+    return pytest.param(*values, marks=pytest.mark.long)
 
 
 def program(name):

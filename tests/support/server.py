@@ -4,16 +4,26 @@ import ssl
 import subprocess
 import threading
 from collections import defaultdict
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from tests.support.needs import program
 
 
+@dataclass
+class Reply:
+    """One answer, sent just as it is given. Without a Content-Length, hanging up ends it."""
+
+    status: int
+    body: bytes = b""
+    headers: dict = field(default_factory=dict)
+
+
 class Server:
     def __init__(self, certificate=None):
         self.files = {}  # name -> bytes, or the Path of a large file
-        self.faults = defaultdict(list)  # name -> a status, ("cut", n) or a function, per request
+        self.faults = defaultdict(list)  # name -> a status, ("cut", n), a Reply or a function
         self.requests = []  # (name, Range header)
         self.honours_ranges = True
         self.extra_headers = {}
@@ -43,6 +53,12 @@ class _Handler(BaseHTTPRequestHandler):
         owner, name, wanted = self.server.owner, self.path[1:], self.headers["Range"]
         owner.requests.append((name, wanted))
         fault = owner.faults[name].pop(0) if owner.faults[name] else None
+        if isinstance(fault, Reply):
+            self.send_response(fault.status)
+            for header in fault.headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            return self.wfile.write(fault.body)
         if callable(fault):
             fault()
         if isinstance(fault, int) or name not in owner.files:

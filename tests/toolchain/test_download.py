@@ -2,15 +2,19 @@ import gzip
 import random
 import socket
 import threading
+import time
 import tracemalloc
 from dataclasses import replace
+from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.plans import pin_for
-from tests.support.server import Server, private_certificate
+from tests.support.server import Reply, Server, private_certificate
 from tfrevive.core.environment import CERTIFICATE_FILES
 from tfrevive.core.errors import BadInput, ReviveError
+from tfrevive.core.ownership import EVERYTHING, claim
 from tfrevive.toolchain import transfer
 from tfrevive.toolchain.download import fetch
 from tfrevive.toolchain.sources import Sources
@@ -95,8 +99,51 @@ def test_a_truncated_download_is_not_finished_and_a_later_run_resumes_it(server,
 def test_any_leftover_part_ends_in_the_right_file(server, pin, tmp_path, left, honours_ranges):
     server.honours_ranges = honours_ranges
     (tmp_path / "tool.tar.part").write_bytes(left)
+    claim(tmp_path / "tool.tar.part", EVERYTHING)
     fetch([pin], tmp_path, Sources())
     assert files(tmp_path) == {"tool.tar": DATA}
+
+
+def test_a_browsers_part_of_the_same_name_is_left_alone(pin, tmp_path):
+    (tmp_path / "tool.tar.part").write_bytes(b"theirs")
+    fetch([pin], tmp_path, Sources())
+    assert files(tmp_path) == {"tool.tar": DATA, "tool.tar.part": b"theirs"}
+
+
+@pytest.mark.parametrize("status", [200, 206])
+@pytest.mark.parametrize("length", [{}, {"Content-Length": "12"}])
+def test_a_login_page_does_not_cost_what_has_arrived(server, pin, tmp_path, status, length):
+    page = Reply(status, b"<html>Log in", {"Content-Type": "text/html", **length})
+    server.faults["tool.tar"] = [("cut", 200_000), page, page]
+    assert "want you to log in" in failure([pin], tmp_path)
+    assert files(tmp_path) == {"tool.tar.part": DATA[:200_000]}
+
+
+@pytest.mark.parametrize("size", [len(DATA), None])
+def test_a_reply_with_no_length_that_ends_early_is_resumed(server, pin, tmp_path, size):
+    server.faults["tool.tar"] = [Reply(200, DATA[:1000])]
+    fetch([replace(pin, size=size)], tmp_path, Sources())
+    assert server.requests == [("tool.tar", None), ("tool.tar", "bytes=1000-")]
+    assert files(tmp_path) == {"tool.tar": DATA}
+
+
+@pytest.mark.parametrize(
+    ("asked", "least", "most"),
+    [("20", 20, 20), (lambda: formatdate(time.time() + 90), 60, 90), ("soon", 0, 1)],
+)
+def test_it_waits_as_long_as_the_server_asks(server, pin, tmp_path, asked, least, most):
+    header = {"Retry-After": asked() if callable(asked) else asked}
+    server.faults["tool.tar"], waits = [Reply(429, headers=header)], []
+    stop = SimpleNamespace(wait=waits.append, is_set=bool)
+    transfer.Transfer(pin, tmp_path / pin.file, lambda *_: None, stop).from_url(pin.url)
+    assert [least <= seconds <= most for seconds in waits] == [True]
+    assert files(tmp_path) == {"tool.tar": DATA}
+
+
+def test_a_wait_past_the_limit_is_refused_at_once(server, pin, tmp_path):
+    server.faults["tool.tar"] = [Reply(503, headers={"Retry-After": "3600"})]
+    assert "wait of 1 h 0 min, and the limit is 5 min" in failure([pin], tmp_path)
+    assert len(server.requests) == 1
 
 
 def test_a_busy_server_is_retried_and_a_refusal_is_not(server, pin, tmp_path):

@@ -46,6 +46,15 @@ def test_a_damaged_pack_installs_nothing(fork, cache, tmp_path):
     with pytest.raises(ReviveError, match="is damaged"):
         provide([fork], other, Sources(tmp_path, offline=True))
     assert not fork.folder(other.tools).exists()
+    assert not (other.downloads / fork.source.file).exists()
+
+
+def test_a_damaged_pack_in_the_cache_is_set_aside_and_fetched_again(fork, cache):
+    cache.create()
+    (cache.downloads / fork.source.file).write_bytes(b"PACK")
+    provide([fork], cache, Sources())
+    assert (fork.folder(cache.tools) / "file").read_text() == "pinned"
+    assert [file.read_bytes() for file in cache.downloads.glob("*.rejected")] == [b"PACK"]
 
 
 def test_a_commit_that_is_gone_says_what_to_do(fork, cache):

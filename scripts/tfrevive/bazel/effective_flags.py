@@ -26,7 +26,8 @@ def check_effect(plan: Plan) -> list[str]:
             [*plan.bazel, SHORT_RUN, "info", "--announce_rc", *plan.user_args, "release"],
             plan.layout.work / "logs/flags.log",
         ).check("Bazel", f"Correct the flag that it names, in --bazel-arg or in {user_rc}")
-        flags = effective_flags(result.output, [*map(without_credentials, plan.user_args)])
+        given = [*map(without_credentials, plan.user_args)]
+        flags = effective_flags(result.output, given, _wanted(plan))
         problems = "\n".join(f"  {problem}" for problem in conflicts(plan, flags))
         if problems and not plan.force:
             raise ReviveError(
@@ -39,12 +40,20 @@ def check_effect(plan: Plan) -> list[str]:
     return flags
 
 
-def effective_flags(announcement: str, command_line: Sequence[str]) -> list[str]:
-    """Put Bazel's --announce_rc output in order, with each --config expanded where it stands."""
+def effective_flags(
+    announcement: str, command_line: Sequence[str], known: Sequence[str] = ()
+) -> list[str]:
+    """Put Bazel's --announce_rc output in order, with each --config expanded where it stands.
+
+    Bazel prints flags without their quotes. Those that are `known` to hold spaces are kept whole.
+    """
+    whole = {text for flag in known for text in (flag, flag.partition("=")[2]) if " " in text}
+    longest_first = map(re.escape, sorted(whole, key=len, reverse=True))
+    word = re.compile("|".join([*(rf"{text}(?!\S)" for text in longest_first), r"\S+"]))
     configs: dict[str, list[str]] = {}
     for name, text in dict.fromkeys(_CONFIG.findall(announcement)):
-        configs.setdefault(name, []).extend(text.split())
-    inherited = " ".join(_INHERITED.findall(announcement)).split()
+        configs.setdefault(name, []).extend(word.findall(text))
+    inherited = word.findall(" ".join(_INHERITED.findall(announcement)))
     return list(_expand([*inherited, *command_line], configs))
 
 
@@ -59,9 +68,14 @@ def _expand(words: Sequence[str], configs: Mapping[str, Sequence[str]]) -> Itera
             yield from _expand(configs.get(flag.removeprefix("--config="), ()), configs)
 
 
-def conflicts(plan: Plan, flags: Sequence[str]) -> Iterator[str]:
+def _wanted(plan: Plan) -> list[str]:
+    """As they will come back from Bazel, whose output has had its credentials taken out."""
     answers = [f"--action_env={name}={value}" for name, value in plan.recorded.items()]
-    for wanted in [*plan.flags, *answers]:
+    return [without_credentials(flag) for flag in (*plan.flags, *answers)]
+
+
+def conflicts(plan: Plan, flags: Sequence[str]) -> Iterator[str]:
+    for wanted in _wanted(plan):
         if wanted not in flags:
             yield f"{wanted} is not in force"
         elif rivalry := _LAST_WINS.match(wanted):

@@ -24,6 +24,7 @@ from tfrevive.wheel.record import (
     checksums,
     digest_from,
     digest_of,
+    portable,
     read_record,
     size_of,
 )
@@ -94,7 +95,7 @@ def publish(
     }
     with scratch(beside(final, ".partial")) as staging:
         shutil.move(wheel, whole := staging / "result")
-        write_json(beside(final, ".json"), record)
+        write_json(beside(final, ".json"), portable(record, toolchain.plan.layout.cache))
         write_atomically(beside(final, ".sha256"), checksum_list(files))
         return whole.replace(final)
 

@@ -165,6 +165,8 @@ class Release:
     """By artifact: how many actions its build is known to have, at least."""
     downloads_python: bool = False
     """Whether its WORKSPACE fetches a Python and a numpy, and builds with those."""
+    needs_cudnn: bool = True
+    """Whether its ./configure looks for cuDNN whenever it is given CUDA."""
 
     @property
     def records_answers(self) -> bool:

@@ -11,7 +11,7 @@ RELEASE_KEYS = (
     *("gate", "configure", "flags", "repositories", "build-disk-mb", "optional", "imports"),
     *("rehearsal", "user-rc", "configure-rc", "tests", "skip-tags", "fetch-warning"),
     *("artifacts", "built-in", "cpu-floor", "cpu-lacks", "programs", "headers", "actions"),
-    *("downloads-python", "artifact-disk-mb"),
+    *("downloads-python", "artifact-disk-mb", "needs-cudnn"),
 )
 
 
@@ -39,7 +39,7 @@ def read_release(entry: Table, earlier: Release) -> Release:
     labels = _lists_by_name(entry.table("artifacts"), is_label, "//package:rule")
     lacks = _lists_by_name(entry.table("cpu-lacks"), _is_flag, "--name=value")
     disk = _numbers_by_name(entry.table("artifact-disk-mb"))
-    downloads = entry.get("downloads-python", bool)
+    downloads, cudnn = entry.get("downloads-python", bool), entry.get("needs-cudnn", bool)
     return Release(
         gate=entry.dotted("gate") or earlier.gate,
         configure={**earlier.configure, **table("configure", {})},
@@ -63,6 +63,7 @@ def read_release(entry: Table, earlier: Release) -> Release:
         headers=names("headers", earlier.headers, "sys/mman.h"),
         actions={**earlier.actions, **_numbers_by_name(entry.table("actions"))},
         downloads_python=earlier.downloads_python if downloads is None else downloads,
+        needs_cudnn=earlier.needs_cudnn if cudnn is None else cudnn,
     )
 
 

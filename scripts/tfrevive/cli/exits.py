@@ -1,9 +1,13 @@
 """Turns failures and signals into one message and an exit code."""
 
+import atexit
 import errno
+import os
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import TracebackType
 
 from tfrevive.core.console import say
 from tfrevive.core.errors import ReviveError
@@ -39,3 +43,23 @@ def reporting() -> Iterator[None]:
     finally:
         for number in handled:
             signal.signal(number, signal.SIG_DFL)
+
+
+def end_quietly_on_a_closed_pipe() -> None:
+    """For what is printed outside `reporting`, such as Invoke's own --list and --help."""
+    usual = sys.excepthook
+
+    def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        if not isinstance(error, BrokenPipeError):
+            usual(kind, error, trace)
+
+    sys.excepthook = hook
+    atexit.register(_drop_what_cannot_be_written)
+
+
+def _drop_what_cannot_be_written() -> None:
+    for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
+        try:
+            stream.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

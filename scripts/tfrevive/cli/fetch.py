@@ -8,6 +8,7 @@ from tfrevive.cli.wheel import subject_of
 from tfrevive.core.console import say, show, size_text
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import Cache, user_path
+from tfrevive.mirror.own_packages import REQUIREMENTS
 from tfrevive.workflows import fetch as workflows
 
 
@@ -28,3 +29,5 @@ def fetch(options: Options) -> None:
     size = sum(file.stat().st_size for file in mirror.iterdir() if file.is_file())
     show(f"{mirror} holds {size_text(size)}.")
     say(f"To use it, add: {shlex.join(['--mirror', str(mirror), '--offline'])}")
+    start = ["pip", "install", "--no-index", "--find-links", str(mirror), "-r"]
+    say(f"To install tf-revive from it: {shlex.join([*start, str(mirror / REQUIREMENTS)])}")

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tfrevive.core.secrets import without_credentials
+from tfrevive.core.secrets import scrubbed, without_credentials
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _steps: list[tuple[str, float]] = []
@@ -23,7 +23,7 @@ def show(text: str) -> None:
 
 
 def show_json(value: object) -> None:
-    print(json.dumps(value, indent=2), flush=True)
+    print(json.dumps(scrubbed(value), indent=2), flush=True)
 
 
 def say(text: str) -> None:

@@ -85,15 +85,21 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def copy_once(source: Path, destination: Path) -> None:
-    """Copy unless the destination exists, which it never does in part."""
+def copy_once(source: Path, destination: Path, sha256: str | None = None) -> bool:
+    """Copy unless the destination exists, which it never does in part or with another `sha256`.
+
+    Returns whether it exists now.
+    """
     if not destination.exists():
         destination.parent.mkdir(parents=True, exist_ok=True)
         partial = beside(destination, f".{os.getpid()}.partial")
         try:
-            shutil.copyfile(source, partial).replace(destination)
+            shutil.copyfile(source, partial)
+            if not sha256 or sha256_of(partial) == sha256:
+                partial.replace(destination)
         finally:
             partial.unlink(missing_ok=True)
+    return destination.exists()
 
 
 def json_bytes(value: object) -> bytes:

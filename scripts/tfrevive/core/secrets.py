@@ -1,12 +1,49 @@
 """Takes passwords and tokens out of text that will be shown or stored."""
 
+import logging
+import os
 import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
 
 HIDDEN = "<hidden>"
-_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/\s]*@")
+# The first form is for a password with a slash in it, which must not be taken for a port.
+_USER_AND_PASSWORD = re.compile(
+    r"(?<=://)(?:[^/\s]*@|[^/\s:@\[]{0,200}:(?!\d*[/,])[^\s@]{0,500}@(?:[^/\s]*@)?)"
+)
+_TOKEN = re.compile(r"""(?i)([?&][\w-]{0,30}(?:token|password|secret|signature|key)=)[^&\s'"]+""")
 # A value can hold spaces, so it runs to the next flag.
 _HEADER = re.compile(r"""(--(?:remote|bes)\w*_header[= ]['"]?[^=\s]+=).*?(?=['"]? '?--|$)""", re.M)
+_PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy")
+_ADDRESSES = (*_PROXIES, *map(str.upper, _PROXIES), "PIP_PROXY", "CONDA_CHANNEL_ALIAS")
 
 
 def without_credentials(text: str) -> str:
-    return _HEADER.sub(rf"\1{HIDDEN}", _USER_AND_PASSWORD.sub("", text))
+    if "@" in text:
+        for login in _logins(tuple(os.environ.get(name, "") for name in _ADDRESSES)):
+            text = text.replace(login, "")
+        text = _USER_AND_PASSWORD.sub("", text)
+    return _HEADER.sub(rf"\1{HIDDEN}", _TOKEN.sub(rf"\1{HIDDEN}", text))
+
+
+def scrubbed(value: Any) -> Any:
+    """The same, for every text in some plain data."""
+    if isinstance(value, Mapping):
+        return {key: scrubbed(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(scrubbed, value))
+    return without_credentials(value) if isinstance(value, str) else value
+
+
+def hide_credentials(record: logging.LogRecord) -> bool:
+    """A filter for a logger."""
+    record.msg, record.args = without_credentials(record.getMessage()), ()
+    return True
+
+
+@lru_cache
+def _logins(addresses: tuple[str, ...]) -> list[str]:
+    """A proxy's address needs no scheme, so no pattern would find its password."""
+    matches = (re.match(r"(?:\w+://)?(.*:.*@)", address) for address in addresses)
+    return [match[1] for match in matches if match]

@@ -1,15 +1,13 @@
-"""A mirror's folder, and its list of files with their checksums."""
+"""Adds files to a mirror's folder, and to its list."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 
 from tfrevive.core.console import say
-from tfrevive.core.errors import BadInput
+from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.files import copy_once, sha256_of, write_json
-
-FORMAT = 1
-MANIFEST = "tf-revive-mirror.json"
+from tfrevive.core.ownership import set_aside
+from tfrevive.toolchain.mirror_list import FORMAT, MANIFEST, listed_in
 
 
 def open_mirror(mirror: Path) -> dict[str, str]:
@@ -17,26 +15,20 @@ def open_mirror(mirror: Path) -> dict[str, str]:
     if mirror.exists() and not mirror.is_dir():
         raise BadInput(f"{mirror} is not a folder.", "Name a folder with --to.")
     mirror.mkdir(parents=True, exist_ok=True)
-    if not (mirror / MANIFEST).exists():
-        return {}
-    try:
-        manifest = json.loads((mirror / MANIFEST).read_bytes())
-        if manifest["format"] != FORMAT:
-            cause = f"{mirror} has format {manifest['format']}; this release writes {FORMAT}."
-            raise BadInput(cause, "Upgrade tf-revive, or name another folder.")
-        return dict(manifest["files"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise BadInput(
-            f"{mirror / MANIFEST} is damaged.", "Remove it, and run this again."
-        ) from error
+    return listed_in(mirror)
 
 
 def add_files(files: Mapping[str, Path], mirror: Path) -> None:
+    """The caller has just verified `files`."""
     checksums = open_mirror(mirror)
-    for name, file in files.items():
-        checksums[name], copy = sha256_of(file), mirror / name
-        if copy.exists() and sha256_of(copy) != checksums[name]:
-            kept = copy.replace(mirror / f"{name}.{sha256_of(copy)[:8]}.rejected")
-            say(f"    The mirror had another {name}. That one is now {kept.name}")
-        copy_once(file, copy)
-    write_json(mirror / MANIFEST, {"format": FORMAT, "files": dict(sorted(checksums.items()))})
+    try:
+        for name, file in files.items():
+            checksum, copy = sha256_of(file), mirror / name
+            if copy.exists() and (other := sha256_of(copy)) != checksum:
+                kept = set_aside(copy, f".{other[:8]}.rejected")
+                say(f"    The mirror had another {name}. That one is now {kept.name}")
+            if not copy_once(file, copy, checksum):
+                raise ReviveError(f"{name} was damaged on its way to {mirror}.", "Check that disk.")
+            checksums[name] = checksum
+    finally:
+        write_json(mirror / MANIFEST, {"format": FORMAT, "files": dict(sorted(checksums.items()))})

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from tfrevive.catalog.model import Tool
 from tfrevive.core.folders import Cache
+from tfrevive.runtime.needs import DISTRIBUTIONS
 from tfrevive.runtime.virtualenv import make_virtualenv, pip
+from tfrevive.toolchain.mirror_list import verified_wheels
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources
 
-# For `install --kernel`.
-_ALWAYS = ("ipykernel",)
-_THE_WHEEL_ITSELF = ("tensorflow", "tensorflow_gpu", "tensorflow_cpu", "tfrevive_demo")
+# For `install --kernel`, and for a later `fetch`.
+_ALWAYS = ("ipykernel", "wheel")
 
 
 def package_wheels(
@@ -21,5 +22,11 @@ def package_wheels(
     venv, wheels, log = folder / "venv", folder / "wheels", cache.work / "fetch-packages.log"
     make_virtualenv(python, cache.tools, venv, log)
     pip(venv, "install", ["wheel"], sources, log)
+    inherited: list[Path] = []
+    rest = [text for text in wanted if not text.startswith("tensorflow==")]
+    if sources.offline and len(rest) < len(wanted):
+        # No mirror holds the official wheel that would say which of its packages are needed.
+        wanted, inherited = rest, list(verified_wheels(sources))
     pip(venv, "wheel", ["--wheel-dir", wheels, *wanted, *_ALWAYS], sources, log)
-    return [file for file in wheels.iterdir() if file.name.split("-")[0] not in _THE_WHEEL_ITSELF]
+    found = [*inherited, *wheels.iterdir()]
+    return [file for file in found if file.name.split("-")[0] not in DISTRIBUTIONS]

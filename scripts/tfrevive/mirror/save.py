@@ -11,6 +11,7 @@ from tfrevive.core.files import locked
 from tfrevive.core.folders import Cache
 from tfrevive.core.scratch import scratch
 from tfrevive.mirror.manifest import add_files
+from tfrevive.mirror.own_packages import own_packages
 from tfrevive.mirror.packages import package_wheels
 from tfrevive.plan.plan import Plan
 from tfrevive.plan.resolve import find_tool
@@ -68,6 +69,12 @@ def save_packages(
     with step("Saving the Python packages"), locked(folder), scratch(folder) as empty:
         wheels = package_wheels(python, wanted, empty, cache, sources)
         add_files({wheel.name: wheel for wheel in wheels}, mirror)
+
+
+def save_tf_revive(cache: Cache, sources: Sources, mirror: Path) -> None:
+    folder = cache.work / "fetch-packages"
+    with step("Saving tf-revive itself"), locked(folder), scratch(folder) as empty:
+        add_files({file.name: file for file in own_packages(empty, cache, sources)}, mirror)
 
 
 def _analyse_afresh(plan: Plan) -> None:

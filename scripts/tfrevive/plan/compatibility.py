@@ -6,7 +6,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from tfrevive.catalog.model import FOLDER_MARKS, Catalog, Limit, Target
+from tfrevive.catalog.model import FOLDER_MARKS, Catalog, Limit, Own, Target
 from tfrevive.core.findings import Finding
 from tfrevive.machine.cards import LOWEST_CAPABILITY, is_usable
 from tfrevive.plan.identify import library_abi
@@ -28,6 +28,7 @@ def check_tools(catalog: Catalog, target: Target, tools: Path, xcode: str | None
         *_versions(catalog, target, xcode),
         *_compilers(target),
         *check_abi(target, tools),
+        *_cudnn(target),
         *_features(target),
     ]
 
@@ -110,6 +111,17 @@ def _compilers(target: Target) -> Iterator[Finding]:
     if target.march == "native":
         cause = "With march=native the wheel may run only on CPUs like this one."
         yield Finding("march-native", "warning", cause, "Name the oldest CPU that will run it.")
+
+
+def _cudnn(target: Target) -> Iterator[Finding]:
+    cuda = target.tools.get("cuda")
+    if not cuda or "cudnn" in target.tools or not target.release.needs_cudnn:
+        return
+    # People copy cuDNN into their own toolkit, where ./configure finds it.
+    if isinstance(cuda.source, Own) and (cuda.source.path / FOLDER_MARKS["cudnn"]).exists():
+        return
+    cause = f"{target.tools['tensorflow']} cannot be built for CUDA without cuDNN."
+    yield Finding("no-cudnn", "error", cause, "Set cudnn to a version, or to the path of your own.")
 
 
 def _features(target: Target) -> Iterator[Finding]:

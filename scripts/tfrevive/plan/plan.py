@@ -11,7 +11,7 @@ from tfrevive.catalog.model import Catalog, Conda, Git, Target
 from tfrevive.core.environment import clean_environment
 from tfrevive.core.findings import Finding, errors_in
 from tfrevive.core.folders import Cache
-from tfrevive.core.secrets import without_credentials
+from tfrevive.core.secrets import scrubbed
 from tfrevive.machine.march import required_flags
 from tfrevive.machine.profile import Profile
 from tfrevive.plan import bazel_flags
@@ -90,12 +90,14 @@ class Plan:
 
     def to_json(self) -> dict[str, object]:
         target, tools = self.target, self.target.tools.items()
-        return {
+        described = {
             "target": target.name,
             "backend": target.backend,
             "artifact": self.artifact,
             "labels": self.labels,
             "tools": {key: tool.version for key, tool in tools},
+            "entries": {key: tool.label for key, tool in tools if "/" not in tool.label},
+            "overrides": target.overrides,
             "own_tools": {key: str(tool.own_path) for key, tool in tools if tool.own_path},
             "commits": {key: t.source.commit for key, t in tools if isinstance(t.source, Git)},
             "capabilities": target.capabilities,
@@ -106,17 +108,12 @@ class Plan:
             "source_tree": str(self.layout.tree),
             "environment": self.environment,
             "configure_env": self.configure_env,
-            "bazelrc": [without_credentials(line) for line in self.bazelrc],
-            "command": [without_credentials(word) for word in self.bazel_build()],
-            "downloads": {
-                key: [
-                    {**asdict(pin), "url": pin.url and without_credentials(pin.url)}
-                    for pin in tool.pins
-                ]
-                for key, tool in tools
-            },
+            "bazelrc": self.bazelrc,
+            "command": self.bazel_build(),
+            "downloads": {key: [asdict(pin) for pin in tool.pins] for key, tool in tools},
             "findings": [asdict(finding) for finding in self.findings],
         }
+        return dict(scrubbed(described))
 
 
 def make_plan(

@@ -1,5 +1,6 @@
 """Turns a target's name and --set overrides into a Target with real tools."""
 
+import codecs
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -25,6 +26,10 @@ from tfrevive.plan.own_tools import own_tool, supplied_tool
 DEFAULT_TARGET = "cc30"
 NONE = "none"
 LARGEST_PATCH = 16 << 20
+# The start of a change in a unified, a context and a plain diff, and git's changes without lines.
+_CHANGE = re.compile(
+    rb"^[ \t]{0,16}(\+\+\+ .*\n[ \t]*@@ -\d|\*{15}|\d+(,\d+)?[acd]\d.*\n[<>]|diff --git )", re.M
+)
 _OPTIONAL = ("cuda", "cudnn", "computecpp", "features", "patches")
 _ONLY_WITH_CUDA = ("cudnn", "nvcc-gcc", "capabilities")
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
@@ -158,7 +163,23 @@ def _patches(setting: Setting | None) -> tuple[Path, ...]:
         if not file.is_file() or file.stat().st_size > LARGEST_PATCH:
             cure = "List patch files of up to 16 MiB each, with commas between."
             raise BadInput(f"{setting.where}: {file} is not a patch file.", cure)
+        if mistake := _not_a_diff(file.read_bytes()):
+            raise BadInput(f"{setting.where}: {file} {mistake[0]}.", mistake[1])
     return tuple(files)
+
+
+def _not_a_diff(data: bytes) -> tuple[str, str] | None:
+    """What it is instead, and the cure."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "is UTF-16 text", "Save it again as UTF-8, or use `git diff --output=FILE`."
+    if re.match(rb"(?i)\W{0,99}<(!doctype|html)", data):
+        return "is a web page", "Save the raw file. On GitHub, add .patch to a commit's address."
+    if _CHANGE.search(data):
+        return None
+    return (
+        "holds no diff" if data.strip() else "is empty",
+        "Write one with `git diff` or `diff -u`.",
+    )
 
 
 def _capabilities(setting: Setting) -> tuple[str, ...]:

@@ -2,12 +2,16 @@
 
 import os
 import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from tfrevive.catalog.model import Tool
 from tfrevive.core.environment import clean_environment, network_settings
 from tfrevive.core.process import Argv, run
 from tfrevive.plan.layout import program_of
+from tfrevive.toolchain.mirror_list import verified_wheels
 from tfrevive.toolchain.sources import Sources
 
 _PIP_REDIRECTIONS = ("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "PIP_NO_DEPS")
@@ -46,14 +50,21 @@ def pip(venv: Path, verb: str, arguments: Argv, sources: Sources, log: Path) -> 
     }
     options = ["--prefer-binary", "--disable-pip-version-check"]
     options += ["--no-index"] if sources.offline else []
-    options += ["--find-links", sources.folder.as_uri()] if sources.folder else []
-    run(
-        [venv / "bin/python", "-m", "pip", verb, *options, *arguments],
-        env={**settings, **network_settings(), **venv_variables(venv), "PIP_USER": "0"},
-        cwd=venv,
-        log=log,
-    ).check(
-        "pip",
-        "If it could not find a package, check the network. Or run `fetch --wheel W --to DIR`"
-        " where there is one, and pass --mirror DIR here.",
-    )
+    variables = {**settings, **network_settings(), **venv_variables(venv), "PIP_USER": "0"}
+    with _page_of(verified_wheels(sources)) as page:
+        options += ["--find-links", page.as_uri()] if sources.folder else []
+        argv: Argv = [venv / "bin/python", "-m", "pip", verb, *options, *arguments]
+        run(argv, env=variables, cwd=venv, log=log).check(
+            "pip",
+            "If it could not find a package, check the network. Or run `fetch --wheel W --to DIR`"
+            " where there is one, and pass --mirror DIR here.",
+        )
+
+
+@contextmanager
+def _page_of(wheels: Mapping[Path, str]) -> Iterator[Path]:
+    """pip trusts all of a folder. Given a page, it checks each file that it takes."""
+    links = (f'<a href="{file.as_uri()}#sha256={digest}"></a>' for file, digest in wheels.items())
+    with tempfile.NamedTemporaryFile("w", suffix=".html") as page:
+        print("<!DOCTYPE html>", *links, sep="\n", file=page, flush=True)
+        yield Path(page.name)

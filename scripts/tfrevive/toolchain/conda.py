@@ -39,6 +39,8 @@ def link(archives: Sequence[Path], prefix: Path, final_prefix: Path, scratch: Pa
             alternative_target_prefix=final_prefix,
             execute_link_scripts=False,
             show_progress=False,
+            # It reads only local files. Any other client fails on a system with no certificates.
+            client=rattler.Client.from_config(rattler.Config.from_toml("tls-no-verify = true")),
         )
 
     try:

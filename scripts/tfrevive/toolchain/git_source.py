@@ -4,12 +4,13 @@ import shutil
 from pathlib import Path
 
 from tfrevive.catalog.model import Git
-from tfrevive.core.console import step
+from tfrevive.core.console import say, step
 from tfrevive.core.environment import clean_environment, network_settings
 from tfrevive.core.errors import ReviveError
-from tfrevive.core.files import beside, copy_once, locked
+from tfrevive.core.files import beside, locked
 from tfrevive.core.folders import mark_fetched
-from tfrevive.core.process import Result, run
+from tfrevive.core.ownership import set_aside
+from tfrevive.core.process import Argv, Result, run
 from tfrevive.core.scratch import scratch
 from tfrevive.toolchain.sources import Sources
 
@@ -26,14 +27,21 @@ def fetch_commit(source: Git, git: Path, downloads: Path, sources: Sources) -> N
         " way, and give the checkout with --set tensorflow=PATH."
     )
     with locked(pack), scratch(beside(pack, ".partial")) as folder:
+        if pack.exists() and _holds_commit(pack, source, git, folder / "cached"):
+            return
         if pack.exists():
-            return
-        if sources.folder and (sources.folder / source.file).is_file():
-            copy_once(sources.folder / source.file, pack)
-            mark_fetched(pack)
-            return
+            say(f"    {pack} is damaged. It is now {set_aside(pack, '.rejected').name}")
+        damaged = ""
+        if sources.folder and (offered := sources.folder / source.file).is_file():
+            copy = shutil.copyfile(offered, folder / "offered.pack")
+            if _holds_commit(copy, source, git, folder / "offered"):
+                copy.replace(pack)
+                mark_fetched(pack)
+                return
+            say(damaged := f"    {offered} is damaged, or is not of that commit.")
         if sources.offline:
-            raise ReviveError(f"{source.url} was not tried, because of --offline.", cure)
+            cause = f"{source.url} was not tried, because of --offline.\n{damaged}"
+            raise ReviveError(cause.strip(), cure)
         with step(f"Fetching commit {source.commit[:12]} of {source.url}"):
             _git(git, folder, "init", "--quiet").check("git", cure)
             fetch = ["fetch", "--quiet", "--depth=1", source.url, source.commit]
@@ -42,13 +50,22 @@ def fetch_commit(source: Git, git: Path, downloads: Path, sources: Sources) -> N
         mark_fetched(pack)
 
 
+def _holds_commit(pack: Path, source: Git, git: Path, repository: Path) -> bool:
+    """Indexing hashes every object, so the commit's name vouches for each file."""
+    _git(git, repository, "init", "--quiet").check("git", "Check the free disk space.")
+    (link := repository / "objects/pack/pack-source.pack").symlink_to(pack)
+    commands: list[Argv] = [
+        ["index-pack", link],
+        ["rev-list", "--objects", "--quiet", f"{source.commit}^{{tree}}"],
+    ]
+    return all(_git(git, repository, *command).ok for command in commands)
+
+
 def unpack_commit(source: Git, git: Path, downloads: Path, new: Path, repository: Path) -> None:
     pack = downloads / source.file
-    cure = f"{pack} is damaged, or is not of commit {source.commit}. Remove it, and run this again."
+    cure = "Check the free disk space, and run this again."
+    if not _holds_commit(pack, source, git, repository):
+        raise ReviveError(f"{pack} is damaged, or is not of commit {source.commit}.", cure)
     new.mkdir()
-    _git(git, repository, "init", "--quiet").check("git", cure)
-    # Indexing hashes every object, so the commit's name vouches for each file.
-    copy = shutil.copyfile(pack, repository / "objects/pack/pack-source.pack")
-    _git(git, repository, "index-pack", copy).check("git", cure)
     for command in (["read-tree", source.commit], ["checkout-index", "--all"]):
         _git(git, repository, f"--work-tree={new}", *command).check("git", cure)

@@ -1,6 +1,5 @@
 """From a Plan to a Toolchain that is installed and has been seen to work."""
 
-import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -12,7 +11,7 @@ from tfrevive.core.cache import in_use
 from tfrevive.core.cache_marks import BAZEL_FOLDERS
 from tfrevive.core.console import step
 from tfrevive.core.errors import BadInput
-from tfrevive.core.files import fingerprint, locked, write_atomically, write_json
+from tfrevive.core.files import fingerprint, locked, read_json, write_atomically, write_json
 from tfrevive.core.process import run
 from tfrevive.plan.compatibility import check_abi
 from tfrevive.plan.identify import bazel_version, tensorflow_version
@@ -68,8 +67,8 @@ def prepare_work_folder(plan: Plan) -> None:
 def _confirm(plan: Plan) -> dict[str, str]:
     key = fingerprint(CHECKS, plan.target.capabilities, plan.target.march, plan.force)
     stamp = plan.layout.work / f"confirmed-{key}.json"
-    if stamp.exists():
-        return dict(json.loads(stamp.read_bytes()))
+    if isinstance(known := read_json(stamp), dict) and known.get("bazel"):
+        return {name: str(version) for name, version in known.items()}
     with step("Confirming which compilers do the work"):
         _check_unpacked(plan)
         found = confirm_compilers(plan)

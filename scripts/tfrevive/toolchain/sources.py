@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import user_path
@@ -20,14 +20,27 @@ class Sources:
     def parse(cls, mirror: str | None, offline: bool) -> "Sources":
         if not mirror:
             return cls(None, offline)
-        if re.match(r"https?://[^/]", mirror):
-            return cls(mirror.rstrip("/"), offline)
-        folder = user_path(unquote(mirror[7:]) if mirror.startswith("file://") else mirror)
+        if match := re.fullmatch(r"(?is)(https?)://([^/].*)", mirror.strip()):
+            return cls(_address(match[1].lower(), match[2]), offline)
+        folder = user_path(unquote(mirror[7:]) if mirror.lower().startswith("file://") else mirror)
         if not folder.is_dir():
-            cure = "Give a folder that holds the files, or an http or https address."
-            raise BadInput(f"--mirror: {folder} is not a folder.", cure)
+            cure = "Give a folder that holds the files, or an address that starts with https://"
+            # What could hold a password is not repeated.
+            shown = "what it names" if re.search(r"(?s):.*@", mirror) else folder
+            raise BadInput(f"--mirror: {shown} is not a folder.", cure)
         return cls(folder, offline)
 
     @property
     def folder(self) -> Path | None:
         return self.mirror if isinstance(self.mirror, Path) else None
+
+
+def _address(scheme: str, rest: str) -> str:
+    login, at, place = rest.rpartition("@")
+    if ":" in login and re.search(r"[/?#\\]", login):
+        raise BadInput(
+            "--mirror is not an address that can be used.",
+            "In a password, write / as %2F, ? as %3F, # as %23 and \\ as %5C."
+            " In a path, write @ as %40.",
+        )
+    return f"{scheme}://{quote(login, safe=':%/')}{at}{place}".rstrip("/")

@@ -5,12 +5,15 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from tfrevive.catalog.model import NAME
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import beside, sha256_of
+from tfrevive.core.folders import Cache
+from tfrevive.core.secrets import scrubbed
 
 FORMAT = 1
 LARGEST_RECORD = 16 << 20
@@ -25,6 +28,23 @@ class Record:
     tools: Mapping[str, str]
     capabilities: tuple[str, ...]
     march: str
+    entries: Mapping[str, str] = field(default_factory=dict)
+    """The catalogue's label for each tool. The first release did not store these."""
+    checksums: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """Of each tool's downloads."""
+    features: tuple[str, ...] | None = None
+    xla: bool | None = None
+
+
+def portable(record: Mapping[str, object], cache: Cache) -> Any:
+    """A record travels with its wheel, so it names neither the cache's place nor the user."""
+    text = json.dumps(scrubbed(record))
+    for folder, name in ((cache.root, "$TF_REVIVE_HOME"), (Path.home(), "$HOME")):
+        if folder.name:
+            # Where a path starts: not inside a longer one, but perhaps straight after -I or -L.
+            start, path = r"(?:(?<![\w./+-])|(?<=-[A-Z]))", re.escape(json.dumps(str(folder))[1:-1])
+            text = re.sub(rf"{start}{path}(?![\w.+-])", name, text)
+    return json.loads(text)
 
 
 def files_of(result: Path) -> list[Path]:
@@ -75,8 +95,15 @@ def read_record(wheel: Path) -> Record | None:
             tools={key: str(value) for key, value in data["tools"].items()},
             capabilities=tuple(map(str, data["capabilities"])),
             march=str(data["march"]),
+            entries={key: str(label) for key, label in data.get("entries", {}).items()},
+            checksums={
+                key: frozenset(str(pin["sha256"]) for pin in pins)
+                for key, pins in data.get("downloads", {}).items()
+            },
+            features=tuple(map(str, data["features"])) if "features" in data else None,
+            xla=bool(data["xla"]) if "xla" in data else None,
         )
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise BadInput(f"{file} is not a whole build record ({error!r}).", cure) from error
 
 

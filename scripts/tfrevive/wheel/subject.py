@@ -8,10 +8,11 @@ from tfrevive.catalog.model import Catalog, Target
 from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.files import beside, sha256_of
 from tfrevive.machine.profile import Profile
-from tfrevive.plan.resolve import DEFAULT_TARGET, find_tool, resolve_target
+from tfrevive.plan.resolve import DEFAULT_TARGET, resolve_target
 from tfrevive.wheel.contents import Contents
 from tfrevive.wheel.reading import read_contents
-from tfrevive.wheel.record import Record, read_record
+from tfrevive.wheel.record import read_record
+from tfrevive.wheel.recorded_target import recorded_target
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,7 @@ def find_subject(
         cause = f"{wheel} is not the file that its build record describes."
         raise BadInput(cause, f"Copy both again, or remove {beside(wheel, '.json')}")
     if record and name in (None, record.target):
-        # A target from someone else's toolchains file is described well enough by its record.
-        base = record.target if record.target in catalog.targets else DEFAULT_TARGET
-        if "computecpp" in record.tools and "computecpp" not in catalog.targets[base]:
-            base = next(name for name, keys in catalog.targets.items() if "computecpp" in keys)
-        overrides = [*_recorded(catalog, record), *overrides]
-        target = resolve_target(catalog, base, overrides, called=record.target)
+        target = recorded_target(catalog, record, overrides)
     else:
         target = resolve_target(catalog, name or DEFAULT_TARGET, overrides)
     return Subject(catalog, target, contents)
@@ -65,11 +61,3 @@ def newest_wheel(dist: Path, name: str | None) -> Path:
             f"Run `invoke build --target={name or DEFAULT_TARGET}` first, or pass --wheel.",
         )
     return max(wheels, key=built)
-
-
-def _recorded(catalog: Catalog, record: Record) -> list[str]:
-    card = f"capabilities={','.join(record.capabilities)}" if record.capabilities else "cuda=none"
-    found = [card, f"march={record.march}"]
-    # Only catalogued versions: a record from elsewhere must not name a program to run here.
-    python = record.tools.get("python", "")
-    return [*found, f"python={python}"] if find_tool(catalog, "python", python, {}) else found

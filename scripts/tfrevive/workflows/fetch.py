@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tfrevive.bazel.preparation import prepared
 from tfrevive.catalog.model import Catalog
+from tfrevive.core.cache import in_use
 from tfrevive.core.console import say
 from tfrevive.core.folders import Cache
 from tfrevive.mirror import save
@@ -23,6 +24,7 @@ def fetch(catalog: Catalog, plan: Plan, sources: Sources, mirror: Path) -> None:
         save.save_tools(save.tools_for(catalog, plan), cache, sources, mirror)
         save.save_commit(plan, sources, mirror)
         save.save_packages(python, save.packages_for(catalog, plan), cache, sources, mirror)
+        save.save_tf_revive(cache, sources, mirror)
         save.save_bazel_downloads(plan, mirror)
     if plan.target.release.fetch_warning:
         say(f"warning: {plan.target.release.fetch_warning}")
@@ -31,8 +33,9 @@ def fetch(catalog: Catalog, plan: Plan, sources: Sources, mirror: Path) -> None:
 def fetch_for_wheel(subject: Subject, cache: Cache, sources: Sources, mirror: Path) -> None:
     """Everything for `smoke` and `install` on one wheel."""
     open_mirror(mirror)
-    cache.create()
     python, gcc = python_for(subject), subject.target.tools["host-gcc"]
-    save.save_tools([python, gcc, *libraries_for(subject)], cache, sources, mirror)
     wanted = [str(subject.contents.path), *requirements_for(subject)]
-    save.save_packages(python, wanted, cache, sources, mirror)
+    with in_use(cache):
+        save.save_tools([python, gcc, *libraries_for(subject)], cache, sources, mirror)
+        save.save_packages(python, wanted, cache, sources, mirror)
+        save.save_tf_revive(cache, sources, mirror)

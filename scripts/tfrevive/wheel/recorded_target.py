@@ -1,0 +1,54 @@
+"""Gives back the target that a build record was made from.
+
+Only the catalogue's entries are taken: a record from elsewhere must not name a program to run here.
+"""
+
+from collections.abc import Sequence
+
+from tfrevive.catalog.model import TOOL_KEYS, Catalog, Target
+from tfrevive.plan.resolve import DEFAULT_TARGET, NONE, resolve_target
+from tfrevive.wheel.record import Record
+
+_WITH_CUDA = ("cudnn", "nvcc-gcc", "capabilities")
+
+
+def recorded_target(catalog: Catalog, record: Record, overrides: Sequence[str]) -> Target:
+    # A target from someone else's toolchains file is described well enough by its record.
+    base = record.target if record.target in catalog.targets else DEFAULT_TARGET
+    if "computecpp" in record.tools and "computecpp" not in catalog.targets[base]:
+        base = next(name for name, keys in catalog.targets.items() if "computecpp" in keys)
+    settings = _settings(catalog, base, record)
+    if "cuda" not in {**catalog.targets[base], **settings} and record.capabilities:
+        settings["cuda"] = catalog.targets[DEFAULT_TARGET]["cuda"].text
+
+    def resolved(features: Sequence[str]) -> Target:
+        given = [*map("=".join, settings.items()), f"features={','.join(features) or NONE}"]
+        return resolve_target(catalog, base, [*given, *overrides], called=record.target)
+
+    # Which features there are depends on the release, and that may not be the recorded one.
+    release = resolved([]).release
+    return resolved([it for it in record.features or () if it in release.optional])
+
+
+def _settings(catalog: Catalog, base: str, record: Record) -> dict[str, str]:
+    labels = {key: _label(catalog, base, record, key) for key in TOOL_KEYS if key in record.tools}
+    settings = {key: label for key, label in labels.items() if label} | {"march": record.march}
+    if record.xla is not None:
+        settings["xla"] = str(record.xla)
+    if record.capabilities:
+        return settings | {"capabilities": ",".join(record.capabilities)}
+    return {key: text for key, text in settings.items() if key not in _WITH_CUDA} | {"cuda": NONE}
+
+
+def _label(catalog: Catalog, base: str, record: Record, key: str) -> str | None:
+    """Variants share a version. Without their labels, their downloads tell them apart."""
+    entries = catalog.tools[TOOL_KEYS[key]]
+    if record.entries.get(key) in entries:
+        return record.entries[key]
+    alike = [tool for tool in entries.values() if tool.version == record.tools[key]]
+    for tool in alike:
+        if frozenset(pin.sha256 for pin in tool.pins) == record.checksums.get(key):
+            return tool.label
+    # A path in the reader's own toolchains file is a better answer than a tool like it.
+    usual = catalog.targets[base].get(key)
+    return record.tools[key] if alike and not (usual and "/" in usual.text) else None

@@ -1,0 +1,87 @@
+"""What the last release stored, made by that release's own code, is used by today's."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import INVOKE, ROOT, call
+from tests.support.needs import missing, program
+from tests.support.stand_in_wheels import WORKING, package
+from tfrevive.core.files import remove_tree
+
+RELEASE = "3c949f4"
+pytestmark = pytest.mark.long
+
+
+@pytest.fixture
+def released(tmp_path):
+    folder = tmp_path / "released"
+    folder.mkdir()
+    archive = [program("git"), "archive", f"--output={folder}.tar", RELEASE]
+    if subprocess.run(archive, cwd=ROOT).returncode:
+        missing(f"this checkout's history lacks {RELEASE}")
+    call("tar", "xf", f"{folder}.tar", cwd=folder)
+    return folder
+
+
+def test_its_profile_toolchains_record_mirror_cache_and_environment(
+    demo, cache, released, no_network, tmp_path, tmp_path_factory
+):
+    home, other_home = tmp_path_factory.mktemp("h"), tmp_path_factory.mktemp("h")
+    env = {"TF_REVIVE_HOME": home, "JUPYTER_DATA_DIR": tmp_path / "jupyter"}
+
+    def old(*argv):
+        more = {"PYTHONPATH": released / "scripts"}
+        return call(sys.executable, "-m", *argv, cwd=tmp_path, env=env | more)
+
+    def new(*argv, **more):
+        more = {**env, "PIP_FIND_LINKS": "", **more}
+        return call(*no_network, *INVOKE, *argv, cwd=tmp_path, env=more)
+
+    shutil.copy(released / "tests/formats/toolchains-1.toml", tmp_path / "mine.toml")
+    shutil.copytree(released / "tests/formats/locks", tmp_path / "locks")
+    flags = ["--target=demo", "--toolchains=mine.toml"]
+    old("tfrevive", "profile", "--to=profile.toml")
+    old("tfrevive", "setup-toolchain", *flags, f"--mirror={cache.downloads}")
+    wheel = Path(old("tfrevive", "build", *flags).stdout.splitlines()[0])
+    old("tfrevive", "fetch", *flags, "--to=mirror")
+    old("tfrevive", "smoke")
+    old("tfrevive", "install", "--into=env", "--kernel")
+    assert not list(home.glob("*/.tf-revive-made")), "today's code ran in the release's place"
+    call(
+        "env/venv/bin/pip",
+        "install",
+        "--no-index",
+        package(tmp_path, "mine", WORKING),
+        cwd=tmp_path,
+    )
+
+    doctor = json.loads(new("doctor", "--profile=profile.toml", "--json").stdout)
+    assert doctor["machine"]["architecture"] == "x86_64"
+    plan = json.loads(new("plan", "--target=my-laptop", flags[1], "--json").stdout)
+    assert plan["march"] == "core2"
+
+    again = new("build", *flags)
+    assert again.stdout.startswith(str(wheel))
+    assert not re.search("Unpacking|Copying|Running ./configure|Compiling", again.stderr)
+    assert "passed     matmul" in new("smoke").stdout
+    assert not list(wheel.parent.glob("*.kept"))
+
+    offline = ["--mirror=mirror", "--offline"]
+    new("install", "--into=env", "--kernel", *offline)
+    script = '. env/activate; mine; python -c "import ipykernel, tfrevive_demo"'
+    assert call("sh", "-ec", script, cwd=tmp_path).stdout == "a script\n"
+    assert not list(tmp_path.glob("env/venv.kept*"))
+    new("install", "--into=second", "--kernel", *offline, TF_REVIVE_HOME=other_home)
+    new("setup-toolchain", *flags, *offline, TF_REVIVE_HOME=other_home)
+
+    shown = new("clean", "--yes", "--downloads").stdout
+    assert re.findall(r"keep .*B  (.*)", shown) == ["Logs"]
+    assert not [*home.glob("tools/*/bin"), *home.glob("work/*/src")]
+    for folder in (home, other_home):
+        remove_tree(folder)
