@@ -45,7 +45,9 @@ def test_its_profile_toolchains_record_mirror_cache_and_environment(
 
     shutil.copy(released / "tests/formats/toolchains-1.toml", tmp_path / "mine.toml")
     shutil.copytree(released / "tests/formats/locks", tmp_path / "locks")
-    flags = ["--target=demo", "--toolchains=mine.toml"]
+    # Its own miniature, since another source is rightly built again.
+    source = shutil.copytree(released / "scripts/tfrevive/demo", tmp_path / "checkout")
+    flags = ["--target=demo", "--toolchains=mine.toml", f"--set=tensorflow={source}"]
     old("tfrevive", "profile", "--to=profile.toml")
     old("tfrevive", "setup-toolchain", *flags, f"--mirror={cache.downloads}")
     wheel = Path(old("tfrevive", "build", *flags).stdout.splitlines()[0])
@@ -66,11 +68,13 @@ def test_its_profile_toolchains_record_mirror_cache_and_environment(
     plan = json.loads(new("plan", "--target=my-laptop", flags[1], "--json").stdout)
     assert plan["march"] == "core2"
 
-    again = new("build", *flags)
-    assert again.stdout.startswith(str(wheel))
-    assert not re.search("Unpacking|Copying|Running ./configure|Compiling", again.stderr)
+    audit = json.loads(new("audit", "--json").stdout)
+    assert (audit["file"], audit["target"], audit["ok"]) == (str(wheel), "demo", True)
     assert "passed     matmul" in new("smoke").stdout
     assert not list(wheel.parent.glob("*.kept"))
+    # A flag that has been added since can call for a new wheel, but not for any earlier step.
+    assert not re.search("Unpacking|Copying|Running ./configure", new("build", *flags).stderr)
+    call("sha256sum", "--check", f"{wheel.name}.sha256", cwd=wheel.parent)
 
     offline = ["--mirror=mirror", "--offline"]
     new("install", "--into=env", "--kernel", *offline)
