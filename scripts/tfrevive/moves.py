@@ -20,7 +20,6 @@ MOVES = {
     "build.bazel": "bazel.launch",
     "build.bazelrc": "bazel.bazelrc",
     "build.cleaning": "bazel.cleaning",
-    "build.cleaning:remove": "core.ownership:remove_ours",
     "build.configure": "bazel.configure",
     "build.effect": "bazel.effective_flags",
     "build.package": "bazel.package",

@@ -8,6 +8,7 @@ from tests.support.binaries import script
 from tests.support.plans import plan_for
 from tfrevive.bazel import launch
 from tfrevive.bazel.launch import YEAR_SECONDS, advice, redate_installation
+from tfrevive.bazel.truststore import write_truststore
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.findings import errors_in
 from tfrevive.diagnose.explain import explain_text
@@ -71,3 +72,11 @@ def test_a_full_heap_is_doubled_up_to_half_the_memory(failing):
 
 def test_a_compile_error_is_not_tried_again(failing):
     assert len(failing("a.cc:1:1: error: expected ';'")) == 1
+
+
+def test_a_damaged_certificate_is_left_out_of_the_trust_store(tmp_path, monkeypatch):
+    blocks = (f"-----BEGIN CERTIFICATE-----\n{text}\n-----END" for text in ("A", "b3VyIHJvb3Q="))
+    (tmp_path / "roots.pem").write_text("\n".join(blocks))
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "roots.pem"))
+    write_truststore(tmp_path / "store")
+    assert b"our root" in (tmp_path / "store").read_bytes()

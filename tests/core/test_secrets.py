@@ -15,6 +15,11 @@ from tfrevive.toolchain.sources import Sources
         ("HTTP://me:s3/cret@host/a", "HTTP://host/a"),
         ("ftp://me:s3/c@ret@host", "ftp://host"),
         ("https://host/a?x=1&access_token=s3cret y", "https://host/a?x=1&access_token=<hidden> y"),
+        (
+            "-Dhttps.proxyPassword=s3cret -DPASSWORD=1",
+            "-Dhttps.proxyPassword=<hidden> -DPASSWORD=1",
+        ),
+        ("--repo_env=INDEX_PASSWORD=s3cret", "--repo_env=INDEX_PASSWORD=<hidden>"),
         *(2 * [text] for text in ("http://host:80/a@1", "http://[::1]:80/a@1", "@a//b:c @d//e")),
     ],
 )

@@ -144,6 +144,19 @@ def test_a_copy_of_the_source_is_kept_for_any_kind_of_edit(filled, cache, edit):
     assert inventory(tree) == before
 
 
+def test_what_is_changed_while_the_user_is_asked_stays_whole(filled, cache):
+    layout, seen = plan_for("demo").layout, {}
+
+    def edits_first(groups):
+        for folder in (layout.tree, layout.folder("tensorflow")):
+            put(folder, "late")
+            seen[folder] = inventory(folder)
+        return True
+
+    clean(cache, True, edits_first)
+    assert {folder: inventory(folder) for folder in seen} == seen
+
+
 def test_our_flags_are_no_edit_whichever_rc_file_has_them(cache, tmp_path):
     (tmp_path / "mine.toml").write_text('[tensorflow.demo]\nuser-rc = ".bazelrc"')
     plan = plan_for("demo", toolchains=tmp_path / "mine.toml")
@@ -163,12 +176,9 @@ def test_a_cache_of_format_1_is_freed_by_its_traces_and_not_by_its_names(cache):
     put(cache.root, *going, *staying, f"{work}/bin/bazel", "tools/.locks/gcc-7.5.0-0123456789ab")
     put(cache.downloads, ".fetched/a.conda", ".locks/b.conda", ".locks/cudnn.tgz")
     (cache.root / work / "bin/bazel").write_text(f"--output_base={cache.root}/{work}/bazel-output")
-    for folder in cache.folders:
-        folder.mkdir(exist_ok=True)
+    # The user has deleted the last by hand.
+    for folder in (cache.downloads, cache.tools, cache.work, cache.bazel_results):
         (folder / TAG).write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
     clean_all(cache)
     assert [name for name in going + staying if (cache.root / name).exists()] == staying
-    assert {tag.parent.name for tag in cache.root.glob(f"*/{TAG}")} == {
-        "bazel-results",
-        "bazel-downloads",
-    }
+    assert [tag.parent for tag in cache.root.glob(f"*/{TAG}")] == [cache.bazel_results]

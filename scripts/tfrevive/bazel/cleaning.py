@@ -1,8 +1,8 @@
 """Sorts the cache into what can be made again and what must stay."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from tfrevive.bazel.source_files import MANIFEST
@@ -13,12 +13,13 @@ from tfrevive.core.files import disk_usage, locked
 from tfrevive.core.folders import TAG, Cache
 from tfrevive.core.ownership import (
     LEDGER,
-    Written,
     claimed_in,
     half_removed_in,
     inventory,
     is_ours,
+    mark_of,
     not_ours,
+    remove_ours,
     size_of_ours,
 )
 
@@ -29,8 +30,6 @@ class Group:
     paths: list[Path]
     size: int
     goes: bool
-    proofs: Mapping[Path, Written] = field(default_factory=dict)
-    """For the paths that keep their own list of what was written."""
     named: bool = False
     """Whether the user should see its paths, to look at them or to remove them by hand."""
 
@@ -60,7 +59,7 @@ def survey(cache: Cache, downloads: bool) -> list[Group]:
     groups = [
         _ours("Bazel's output", [*filter(is_ours, output)]),
         _ours("Bazel's disk cache", results),
-        Group("Copies of the source", list(plain), sum(map(disk_usage, plain)), True, plain),
+        Group("Copies of the source", plain, sum(map(disk_usage, plain)), True),
         _ours("Scratch files", [*scratch, *leftovers]),
         _ours("Unpacked tools", tools),
         _ours("Downloads (with --downloads)", [*fetched, *bazel_downloads], downloads),
@@ -71,6 +70,16 @@ def survey(cache: Cache, downloads: bool) -> list[Group]:
         _kept("Logs", [work / "logs" for work in works if (work / "logs").exists()], named=False),
     ]
     return [group for group in groups if group.paths]
+
+
+def remove(path: Path) -> None:
+    """It looks again, since the user can have changed something while being asked."""
+    if manifest := read_manifest(path):
+        if not edited_files(path):
+            remove_ours(path, written_in(path, manifest))
+    # Part of a cache of Bazel's is still a cache. Part of a tool would pass for all of it.
+    elif is_ours(path) or ((mark := mark_of(path)) and not mark.files):
+        remove_ours(path)
 
 
 def _work_folders(cache: Cache) -> list[Path]:
@@ -92,15 +101,15 @@ def _holds_ours(folder: Path) -> bool:
     return len(inventory(folder)) > len(not_ours(folder))
 
 
-def _trees(works: list[Path]) -> tuple[dict[Path, Written], list[Path], list[Path]]:
-    plain, edited, unlisted = {}, [], []
+def _trees(works: list[Path]) -> tuple[list[Path], list[Path], list[Path]]:
+    plain, edited, unlisted = [], [], []
     for tree in filter(Path.is_dir, (work / "src" for work in works)):
-        if not (manifest := read_manifest(tree)):
+        if not read_manifest(tree):
             unlisted.append(tree)
         elif edited_files(tree):
             edited.append(tree)
         else:
-            plain[tree] = written_in(tree, manifest)
+            plain.append(tree)
     return plain, edited, unlisted
 
 

@@ -45,7 +45,7 @@ def bazel_environment(plan: Plan, argv: Sequence[str] = ()) -> Iterator[dict[str
     """For a block that runs Bazel, which logs its arguments and its environment."""
     environment = ready_bazel(plan)
     outputs = [plan.layout.work / name for name in ("bazel-output", "rehearsal-output")]
-    given = [*argv, *plan.flags, *plan.user_args, *network_settings().values()]
+    given = [*argv, *plan.bazel, *plan.flags, *plan.user_args, *network_settings().values()]
     if all(text == without_credentials(text) for text in given):
         yield environment
         return

@@ -9,11 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfrevive.bazel.tree_manifest import Manifest, removed_files, untouched_rc_files, written_in
-from tfrevive.core.console import say
+from tfrevive.core.console import listed, say
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.ownership import not_ours
-
-MOST_NAMED = 10
 
 
 def carry_edits(tree: Path, before: Manifest | None, new: Path, after: Manifest) -> Manifest:
@@ -23,8 +21,8 @@ def carry_edits(tree: Path, before: Manifest | None, new: Path, after: Manifest)
         _place(edited, tree, new)
         say(
             f"    warning: the list of files in {tree} is damaged, so all that differs from the"
-            f" source is kept as your edits. To start afresh, move that folder away."
-            + _named(edited)
+            f" source is kept as your edits. To start afresh, move that folder away.\n"
+            + listed(edited)
         )
         return after
     edited, removed = _edited(tree, new, before), removed_files(tree, before)
@@ -35,15 +33,15 @@ def carry_edits(tree: Path, before: Manifest | None, new: Path, after: Manifest)
             _remove(name, tree, new)
     if clashes := [name for name in edited if name in renewed or _is_blocked(new, name)]:
         raise ReviveError(
-            f"These files were edited in {tree}, and the source or a patch changes them too:"
-            + _named(clashes),
+            f"These files were edited in {tree}, and the source or a patch changes them too:\n"
+            + listed(clashes),
             "Put what you need of them in your checkout or a patch, delete them there, and rerun.",
         )
     _place(edited, tree, new)
     if kept := sorted({*edited, *removed} - {*restored}):
-        say(f"    Your edits in the copy are carried over:{_named(kept)}")
+        say(f"    Your edits in the copy are carried over:\n{listed(kept)}")
     if restored:
-        say(f"    You deleted these in the copy. The source has new ones:{_named(restored)}")
+        say(f"    You deleted these in the copy. The source has new ones:\n{listed(restored)}")
     return _carry_generated(tree, before, new, after, set(edited))
 
 
@@ -100,8 +98,3 @@ def _carry_generated(
     _place([name for name in names if os.path.lexists(tree / name)], tree, new)
     rc_lines = {name: lines for name, lines in before.rc_lines.items() if name in names}
     return replace(after, generated=before.generated, rc_lines={**after.rc_lines, **rc_lines})
-
-
-def _named(names: Sequence[str]) -> str:
-    more = [f"and {len(names) - MOST_NAMED:,} more"] if len(names) > MOST_NAMED else []
-    return "".join(f"\n  {name}" for name in [*names[:MOST_NAMED], *more])

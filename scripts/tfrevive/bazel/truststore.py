@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import struct
+from contextlib import suppress
 from pathlib import Path
 
 import certifi
@@ -27,7 +28,11 @@ def write_truststore(file: Path) -> None:
     """Write a JKS store. Bazel's embedded JDK comes without keytool."""
     names = [*map(os.environ.get, CERTIFICATE_FILES), *_SYSTEM_BUNDLES, certifi.where()]
     bundles = (Path(name).read_bytes() for name in names if name and os.path.isfile(name))
-    roots = {base64.b64decode(text) for pem in bundles for text in _CERTIFICATE.findall(pem)}
+    roots = set()
+    for text in (text for pem in bundles for text in _CERTIFICATE.findall(pem)):
+        # One that was pasted in part must not cost the others.
+        with suppress(ValueError):
+            roots.add(base64.b64decode(text))
     body = struct.pack(">III", _JKS_MAGIC, _JKS_VERSION, len(roots))
     for number, root in enumerate(sorted(roots)):
         alias = b"root%d" % number

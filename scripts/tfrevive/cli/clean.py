@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tfrevive.bazel.cleaning import Group
 from tfrevive.cli.options import Options
-from tfrevive.core.console import say, show, size_text
+from tfrevive.core.console import listed, say, show, size_text
 from tfrevive.core.folders import Cache
 from tfrevive.workflows import clean as workflows
 
@@ -18,8 +18,8 @@ def clean(options: Options) -> None:
         for group in groups:
             fate = "remove" if group.goes else "keep"
             show(f"  {fate:<6} {size_text(group.size):>9}  {group.title}")
-            for path in group.paths if group.named else ():
-                show(f"{'':<20}{path}")
+            if group.named:
+                show(listed([str(path) for path in group.paths], " " * 20))
         if not any(group.goes for group in groups):
             show("There is nothing to remove.")
             return False

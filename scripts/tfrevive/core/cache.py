@@ -34,7 +34,7 @@ def in_use(cache: Cache) -> Iterator[None]:
 @contextmanager
 def alone_in(cache: Cache) -> Iterator[None]:
     """A folder that tf-revive has never used is not written to."""
-    if not _lock_file(cache).exists() and not (cache.work / TAG).exists():
+    if not _lock_file(cache).exists() and not any((it / TAG).exists() for it in cache.folders):
         yield
         return
     with _holding(cache, fcntl.LOCK_EX):

@@ -49,22 +49,23 @@ def bazel_caches(cache: Cache) -> dict[Path, Written]:
 
 def upgrade(cache: Cache) -> None:
     """Mark what the traces of the earlier release show to be ours."""
-    if not _is_format_1(cache.work):
+    # People delete some of the folders by hand. One tag alone could be anybody's.
+    if sum(map(_is_format_1, cache.folders)) < 2:
         return
-    with locked(cache.work / TAG):
-        if not _is_format_1(cache.work) or not all((f / TAG).exists() for f in cache.folders):
-            return
+    with locked(cache.root / "tf-revive-upgrade"):
+        old = [folder for folder in cache.folders if _is_format_1(folder)]
         _mark_downloads(cache.downloads)
         _mark_tools(cache.tools)
-        works = [folder for folder in cache.work.iterdir() if _mark_work(folder)]
+        works = [folder for folder in list(cache.work.glob("*")) if _mark_work(folder)]
         for folder, written in bazel_caches(cache).items():
-            claim(folder, written)
-        # The work folder goes last, so that an upgrade that is stopped starts again.
-        for folder in sorted(filter(_is_format_1, cache.folders), key=cache.work.__eq__):
-            write_atomically(folder / TAG, TAG_TEXT.encode())
-        for folder in cache.folders:
+            if _is_format_1(folder):
+                claim(folder, written)
+        # The tags go last, so that an upgrade that is stopped starts again.
+        for folder in old:
             if _holds_others(folder, works):
                 (folder / TAG).unlink()
+            else:
+                write_atomically(folder / TAG, TAG_TEXT.encode())
 
 
 def _is_format_1(folder: Path) -> bool:
@@ -76,7 +77,7 @@ def _was_locked(folder: Path, name: str) -> bool:
 
 
 def _mark_downloads(folder: Path) -> None:
-    for file in folder.iterdir():
+    for file in list(folder.glob("*")):
         if is_claimed(file) or not file.is_file():
             continue
         if (folder / FETCHED / file.name).exists():
@@ -86,7 +87,7 @@ def _mark_downloads(folder: Path) -> None:
 
 
 def _mark_tools(tools: Path) -> None:
-    for folder in filter(Path.is_dir, list(tools.iterdir())):
+    for folder in filter(Path.is_dir, list(tools.glob("*"))):
         name = _NAME_1.fullmatch(folder.name)
         if name and _was_locked(tools, name[1]) and not is_claimed(folder):
             claim(folder, EVERYTHING if name[2] else _as_unpacked(folder))

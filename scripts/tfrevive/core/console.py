@@ -4,11 +4,12 @@ import json
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from tfrevive.core.secrets import scrubbed, without_credentials
 
+MOST_LISTED = 10
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _steps: list[tuple[str, float]] = []
 
@@ -44,6 +45,11 @@ def say_step_times() -> None:
     if _steps:
         rows = [*_steps, ("in all", sum(seconds for _, seconds in _steps))]
         say("\n".join(["Step times:", *(f"  {time_text(s):>11}  {title}" for title, s in rows)]))
+
+
+def listed(names: Sequence[str], indent: str = "  ") -> str:
+    more = [f"and {len(names) - MOST_LISTED:,} more"] if len(names) > MOST_LISTED else []
+    return "\n".join(indent + name for name in [*names[:MOST_LISTED], *more])
 
 
 def time_text(seconds: float) -> str:

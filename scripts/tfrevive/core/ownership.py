@@ -45,7 +45,7 @@ EVERYTHING = Written(patterns=("*",))
 
 def not_ours(path: Path, written: Written | None = None) -> list[str]:
     """The entries at `path` that must be left alone. Without `written`, its mark is the proof."""
-    written = written or _mark(path) or Written()
+    written = written or mark_of(path) or Written()
     if path.is_symlink():
         return [""]
     if written == EVERYTHING:
@@ -118,7 +118,7 @@ def size_of_ours(path: Path, written: Written | None = None) -> int:
 
 def remove_ours(path: Path, written: Written | None = None) -> None:
     """Remove what is ours at `path`, and leave the rest where it is."""
-    written = written or _mark(path)
+    written = written or mark_of(path)
     if not written:
         return
     if theirs := not_ours(path, written):
@@ -177,7 +177,7 @@ def _mark_file(path: Path) -> Path:
     return path.parent / LEDGER / f"{path.name}.json"
 
 
-def _mark(path: Path) -> Written | None:
+def mark_of(path: Path) -> Written | None:
     match read_json(_mark_file(path)):
         case {"format": 1, "files": dict(files), "patterns": list(patterns)}:
             with suppress(TypeError):

@@ -13,6 +13,8 @@ _USER_AND_PASSWORD = re.compile(
     r"(?<=://)(?:[^/\s]*@|[^/\s:@\[]{0,200}:(?!\d*[/,])[^\s@]{0,500}@(?:[^/\s]*@)?)"
 )
 _TOKEN = re.compile(r"""(?i)([?&][\w-]{0,30}(?:token|password|secret|signature|key)=)[^&\s'"]+""")
+# Such as Java's -Dhttps.proxyPassword, and Bazel's --repo_env=INDEX_PASSWORD.
+_SETTING = re.compile(r"""((?:-D\w+\.[\w.]{0,60}|_env[= ]\w{0,60})(?i:password)=)[^\s'"]+""")
 # A value can hold spaces, so it runs to the next flag.
 _HEADER = re.compile(r"""(--(?:remote|bes)\w*_header[= ]['"]?[^=\s]+=).*?(?=['"]? '?--|$)""", re.M)
 _PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy")
@@ -24,7 +26,9 @@ def without_credentials(text: str) -> str:
         for login in _logins(tuple(os.environ.get(name, "") for name in _ADDRESSES)):
             text = text.replace(login, "")
         text = _USER_AND_PASSWORD.sub("", text)
-    return _HEADER.sub(rf"\1{HIDDEN}", _TOKEN.sub(rf"\1{HIDDEN}", text))
+    for pattern in (_TOKEN, _SETTING, _HEADER):
+        text = pattern.sub(rf"\1{HIDDEN}", text)
+    return text
 
 
 def scrubbed(value: Any) -> Any:

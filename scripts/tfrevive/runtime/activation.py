@@ -8,7 +8,7 @@ from pathlib import Path
 import platformdirs
 
 from tfrevive.core.files import fingerprint, json_bytes
-from tfrevive.core.ownership import replace_file
+from tfrevive.core.ownership import is_ours, replace_file
 from tfrevive.runtime.environment import Environment
 
 _SCRIPT = """\
@@ -41,7 +41,7 @@ def write_activate(environment: Environment, library_path: str) -> Path:
     if library_path:
         text += _LIBRARIES.format(folders=shlex.quote(library_path))
     # Lines that the user has added stay where they are.
-    if not (script.is_file() and os.fsencode(text) in script.read_bytes()):
+    if is_ours(script) or not script.is_file() or os.fsencode(text) not in script.read_bytes():
         replace_file(script, os.fsencode(text))
     return script
 

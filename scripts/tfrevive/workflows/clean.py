@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from tfrevive.bazel.cleaning import Group, idle_cache, survey
+from tfrevive.bazel.cleaning import Group, idle_cache, remove, survey
 from tfrevive.core.folders import Cache
-from tfrevive.core.ownership import remove_ours
 
 
 def clean(cache: Cache, downloads: bool, agrees: Callable[[Sequence[Group]], bool]) -> list[Group]:
@@ -12,7 +11,6 @@ def clean(cache: Cache, downloads: bool, agrees: Callable[[Sequence[Group]], boo
     with idle_cache(cache):
         groups = survey(cache, downloads)
         going = [group for group in groups if group.goes] if agrees(groups) else []
-        for group in going:
-            for path in group.paths:
-                remove_ours(path, group.proofs.get(path))
+        for path in (path for group in going for path in group.paths):
+            remove(path)
     return going

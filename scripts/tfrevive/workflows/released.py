@@ -8,6 +8,7 @@ from tfrevive.bazel.disk_room import room_to_reserve
 from tfrevive.bazel.preparation import prepared
 from tfrevive.bazel.results import UNPROVEN, finished, move_up, results_folder
 from tfrevive.catalog.model import Catalog
+from tfrevive.core.console import say
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.plan import Plan
 from tfrevive.smoke.proof import prove_result
@@ -26,6 +27,7 @@ def build(plan: Plan, sources: Sources, dist: Path, prove: Callable[[Path], None
     folder = results_folder(plan, dist)
     with prepared(plan, sources, room_to_reserve(plan)) as tree:
         if result := finished(tree, folder):
+            say("Nothing has changed since this was built.")
             return result
         result = finished(tree, folder / UNPROVEN) or compile_into(tree, folder / UNPROVEN)
         prove(result)
