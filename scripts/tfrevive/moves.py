@@ -69,6 +69,7 @@ MOVES = {
     "core.elf:open_source": "core.elf:open_reader",
     "core.files:scratch": "core.scratch",
     "core.files:staged": "core.scratch",
+    "core.folders:mark_fetched": "core.cache",
     "core.runner": "core.process",
     "doctor.patient": "doctor.described_machine",
     "doctor.report": "cli.doctor_text",

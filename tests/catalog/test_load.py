@@ -139,3 +139,7 @@ def test_any_values_give_a_plan_or_a_message(tmp_path, section, values):
     except BadInput as error:
         outcome = error.cause
     assert "build_pip_package" in outcome or "mine.toml" in outcome
+
+
+def test_the_shipped_file_passes_the_checks_that_a_users_gets():
+    assert load_catalog(PROJECT / "toolchains.toml").requirements == load_catalog().requirements

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
 from tfrevive.catalog.entries import KINDS, read_tool, version_range, version_ranges
@@ -38,6 +37,8 @@ def load_catalog(user_file: Path | None = None) -> Catalog:
                 tools[kind][label] = read_tool(kind, label, entry, tools[kind].get(label))
         for name, entry in _entries(top.table("targets")):
             targets[name] = _target(name, entry, targets)
+        if file == user_file:
+            _check_requirements(top.table("requirements"))
         requirements |= _requirements(top.table("requirements"))
         limits += map(_limit, top.tables("limits"))
     return Catalog(targets=targets, tools=tools, requirements=requirements, limits=tuple(limits))
@@ -95,7 +96,10 @@ def _limit(entry: Table) -> Limit:
     )
 
 
-def _requirements(table: Table) -> dict[SpecifierSet, tuple[str, ...]]:
+def _check_requirements(table: Table) -> None:
+    # Importing the parser would slow every task. The tests check the shipped file with it.
+    from packaging.requirements import InvalidRequirement, Requirement
+
     for key in table.values:
         for text in table.texts(key):
             try:
@@ -103,4 +107,7 @@ def _requirements(table: Table) -> dict[SpecifierSet, tuple[str, ...]]:
             except InvalidRequirement as error:
                 cure = 'Write a requirement, such as "protobuf<3.21".'
                 raise table.mistake(key, f"has {text!r}", cure) from error
+
+
+def _requirements(table: Table) -> dict[SpecifierSet, tuple[str, ...]]:
     return {version_range(key, table, key): table.texts(key) for key in table.values}

@@ -9,7 +9,7 @@ from tfrevive.core.cache_marks import TAG_TEXT, bazel_caches, upgrade
 from tfrevive.core.console import say
 from tfrevive.core.files import LOCKS
 from tfrevive.core.folders import TAG, Cache
-from tfrevive.core.ownership import reserve
+from tfrevive.core.ownership import claim, reserve
 
 
 def create(cache: Cache) -> None:
@@ -21,6 +21,11 @@ def create(cache: Cache) -> None:
             (folder / TAG).write_text(TAG_TEXT)
     for folder, written in bazel_caches(cache).items():
         reserve(folder, written)
+
+
+def mark_fetched(download: Path) -> None:
+    """Note that a download is ours. A file that the user put beside it has no such mark."""
+    claim(download)
 
 
 @contextmanager

@@ -132,7 +132,7 @@ def remove_tree(folder: Path) -> None:
 @contextmanager
 def locked(path: Path, stop: threading.Event | None = None) -> Iterator[None]:
     """Keep other runs away from `path`. Setting `stop` ends the wait of a worker thread."""
-    # Importing it takes a twentieth of the time that `plan` has.
+    # `plan` takes no lock, and should not pay for the import.
     import filelock
 
     folder = path.parent / LOCKS

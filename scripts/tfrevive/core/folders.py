@@ -6,8 +6,6 @@ from pathlib import Path
 
 import platformdirs
 
-from tfrevive.core.ownership import claim
-
 PACKAGE = Path(__file__).resolve().parent.parent
 # Holds tasks.py, noxfile.py and toolchains.toml: inside the package once installed.
 PROJECT = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parent.parent
@@ -19,11 +17,6 @@ TAG = "CACHEDIR.TAG"
 def user_path(text: str, base: Path = Path()) -> Path:
     """A path as typed. Shells leave the tilde in --flag=~/file alone."""
     return Path(os.path.abspath(base / os.path.expanduser(text)))
-
-
-def mark_fetched(download: Path) -> None:
-    """Note that a download is ours. A file that the user put beside it has no such mark."""
-    claim(download)
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from rich import progress
 from rich.console import Console
 
 from tfrevive.catalog.pin import Pin
+from tfrevive.core.cache import mark_fetched
 from tfrevive.core.console import say, size_text
 from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.files import locked, sha256_of
-from tfrevive.core.folders import mark_fetched
 from tfrevive.core.ownership import set_aside
 from tfrevive.core.secrets import without_credentials
 from tfrevive.toolchain.conda import channel_url

@@ -4,11 +4,11 @@ import shutil
 from pathlib import Path
 
 from tfrevive.catalog.model import Git
+from tfrevive.core.cache import mark_fetched
 from tfrevive.core.console import say, step
 from tfrevive.core.environment import clean_environment, network_settings
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import beside, locked
-from tfrevive.core.folders import mark_fetched
 from tfrevive.core.ownership import set_aside
 from tfrevive.core.process import Argv, Result, run
 from tfrevive.core.scratch import scratch
