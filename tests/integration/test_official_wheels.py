@@ -136,6 +136,12 @@ def test_install_makes_an_environment_that_needs_no_cache(invoke, home, tmp_path
     flags = [f"--wheel={official_wheel('2.3.2')}", f"--into={into}", "--kernel"]
     shown = invoke("install", *flags, cwd=tmp_path, env={"JUPYTER_DATA_DIR": jupyter}).stdout
     assert "libcudart.so.10.1.243" in shown
+    # All that follows is asked of a second installation, made over the first.
+    (into / "venv/notes.txt").write_text("mine")
+    invoke("install", *flags, cwd=tmp_path, env={"JUPYTER_DATA_DIR": jupyter})
+    assert (into / "venv/notes.txt").read_text() == "mine"
+    assert not list(into.glob("*.kept*"))
+    call(into / "venv/bin/saved_model_cli", "--help", cwd=tmp_path)
 
     script = '. "$1/activate"; python -c "$2"; deactivate; echo "[${LD_LIBRARY_PATH-unset}]"'
     shell = ["env", "-i", "PATH=/usr/bin:/bin", "sh", "-euc"]

@@ -127,3 +127,10 @@ def test_installing_again_keeps_the_users_work_and_a_failure_changes_nothing(cac
     assert [file.read_text() for file in env.glob("venv.kept/**/*.py")] == [edited]
     shown = call("sh", "-ec", '. "$0"; mine; tfrevive_demo; pip list', activate, cwd=tmp_path)
     assert shown.stdout.startswith("a script\na script\n")
+
+    # A virtualenv that no longer starts cannot be carried on, and is kept whole.
+    python.unlink()
+    before = inventory(env / "venv")
+    install(newer, env, cache, OFFLINE, kernel=False)
+    assert inventory(env / "venv.kept-2") == before
+    assert call(env / "venv/bin/tfrevive_demo", cwd=tmp_path).stdout == "a script\n"
