@@ -119,6 +119,7 @@ def test_edits_survive_a_kill_between_the_old_copy_and_the_new(checkout):
         (f"\n<!DOCTYPE html><pre>\n{PATCH}".encode(), "is a web page"),
         (random.Random(0).randbytes(9999), "holds no diff"),
         (b"", "is empty"),
+        (PATCH.replace("\n", "\r").encode(), "carriage return alone"),
         (PATCH.encode("utf-16"), "is UTF-16"),
     ],
     ids=len,

@@ -176,6 +176,8 @@ def _not_a_diff(data: bytes) -> tuple[str, str] | None:
         return "is a web page", "Save the raw file. On GitHub, add .patch to a commit's address."
     if _CHANGE.search(data):
         return None
+    if _CHANGE.search(data.replace(b"\r", b"\n")):
+        return "has lines that end in a carriage return alone", "Save it with Unix line ends."
     return (
         "holds no diff" if data.strip() else "is empty",
         "Write one with `git diff` or `diff -u`.",
