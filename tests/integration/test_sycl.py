@@ -25,6 +25,7 @@ def flags(server, tmp_path):
         call("tar", "czf", FILE, "ComputeCpp-CE", cwd=tmp_path)
         (tmp_path / "mine.toml").write_text(
             f'[tensorflow."1.9.0+codeplay"]\ngit = "{url}"\ncommit = "{commit}"\n'
+            "build-disk-mb = 500\n"  # The stand-in is tiny; the real fork asks for 30 GB free.
             f'[computecpp."1.0.3"]\nurl = "{server.url}/{abi}-{commit}-{FILE}"\n'
             f'unpack = "archive"\nsha256 = "{sha256_of(tmp_path / FILE)}"\n'
         )
