@@ -27,7 +27,7 @@ MOVES = {
     "build.pipeline": "workflows.build",
     "build.pipeline:Prepared": "bazel.preparation",
     "build.pipeline:UNPROVEN": "bazel.results",
-    "build.pipeline:build": "workflows.released",
+    "build.pipeline:build": "workflows.build:build_and_prove",
     "build.pipeline:prepare_tree": "bazel.preparation",
     "build.pipeline:prepared": "bazel.preparation",
     "build.progress": "bazel.progress",

@@ -36,12 +36,10 @@ def fingerprint(*values: object) -> str:
 def listing(root: Path, prefix: str = "") -> dict[str, tuple[int, int]]:
     """The size and date of each plain file in a source tree, by relative path."""
     found = {}
-    for entry in os.scandir(root / prefix):
+    for name, entry in walk(root, lambda folder: folder.name not in NOT_SOURCE, prefix):
         if entry.is_file(follow_symlinks=False):
             status = entry.stat()
-            found[prefix + entry.name] = (status.st_size, status.st_mtime_ns)
-        elif entry.is_dir(follow_symlinks=False) and entry.name not in NOT_SOURCE:
-            found |= listing(root, f"{prefix}{entry.name}/")
+            found[name] = (status.st_size, status.st_mtime_ns)
     return found
 
 

@@ -112,8 +112,8 @@ def half_removed_in(folder: Path) -> list[Path]:
     return claimed_in(folder / LEDGER)
 
 
-def size_of_ours(path: Path, written: Written | None = None) -> int:
-    return disk_usage(path) - sum(disk_usage(path / name) for name in not_ours(path, written))
+def size_of_ours(path: Path) -> int:
+    return disk_usage(path) - sum(disk_usage(path / name) for name in not_ours(path))
 
 
 def remove_ours(path: Path, written: Written | None = None) -> None:

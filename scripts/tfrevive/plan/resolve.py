@@ -31,7 +31,7 @@ _CHANGE = re.compile(
     rb"^[ \t]{0,16}(\+\+\+ .*\n[ \t]*@@ -\d|\*{15}|\d+(,\d+)?[acd]\d.*\n[<>]|diff --git )", re.M
 )
 _OPTIONAL = ("cuda", "cudnn", "computecpp", "features", "patches")
-_ONLY_WITH_CUDA = ("cudnn", "nvcc-gcc", "capabilities")
+ONLY_WITH_CUDA = ("cudnn", "nvcc-gcc", "capabilities")
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
@@ -86,7 +86,7 @@ def _settings(
         if not (key in _OPTIONAL and setting.text.strip().lower() in (NONE, ""))
     }
     if "cuda" not in settings:
-        for key in _ONLY_WITH_CUDA:
+        for key in ONLY_WITH_CUDA:
             if settings.pop(key, None) and key in given:
                 cure = "Leave it out, or use a CUDA target such as cc30."
                 raise BadInput(f"--set {key} means nothing to {name}, which has no CUDA.", cure)

@@ -6,10 +6,8 @@ Only the catalogue's entries are taken: a record from elsewhere must not name a 
 from collections.abc import Sequence
 
 from tfrevive.catalog.model import TOOL_KEYS, Catalog, Target
-from tfrevive.plan.resolve import DEFAULT_TARGET, NONE, resolve_target
+from tfrevive.plan.resolve import DEFAULT_TARGET, NONE, ONLY_WITH_CUDA, resolve_target
 from tfrevive.wheel.record import Record
-
-_WITH_CUDA = ("cudnn", "nvcc-gcc", "capabilities")
 
 
 def recorded_target(catalog: Catalog, record: Record, overrides: Sequence[str]) -> Target:
@@ -37,7 +35,8 @@ def _settings(catalog: Catalog, base: str, record: Record) -> dict[str, str]:
         settings["xla"] = str(record.xla)
     if record.capabilities:
         return settings | {"capabilities": ",".join(record.capabilities)}
-    return {key: text for key, text in settings.items() if key not in _WITH_CUDA} | {"cuda": NONE}
+    rest = {key: text for key, text in settings.items() if key not in ONLY_WITH_CUDA}
+    return rest | {"cuda": NONE}
 
 
 def _label(catalog: Catalog, base: str, record: Record, key: str) -> str | None:
