@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import tarfile
 
-from tests.bench.timing import bench_folder, timed
+from tests.bench.timing import bench_folder, summed_peak_mib, timed
 from tests.support.command import INVOKE
 from tests.support.needs import program
 from tests.support.plans import plan_for
@@ -35,10 +35,10 @@ def compare(title, folder, url, flags, runs):
     ours = [*INVOKE, "setup-toolchain", "--target=demo", f"--mirror={url}", "--offline"]
     ours += [f"--toolchains={folder}/more.toml", *(f"--set={flag}" for flag in flags)]
 
-    def cold(*argv):
+    def cold(*argv, measure=timed):
         (empty := folder / "empty").mkdir()
         subprocess.run(["sync"], check=True)
-        done = timed(*argv, cwd=empty, env={**os.environ, "TF_REVIVE_HOME": str(empty)})
+        done = measure(*argv, cwd=empty, env={**os.environ, "TF_REVIVE_HOME": str(empty)})
         remove_tree(empty)
         return done
 
@@ -46,7 +46,8 @@ def compare(title, folder, url, flags, runs):
     mine, theirs = (
         statistics.median(t.seconds for t in side) for side in zip(*rounds, strict=True)
     )
-    peak = max(done.peak_mib for done, _ in rounds)
+    # In a run of its own, since sampling takes time. Several processes unpack at once.
+    peak = cold(*ours, measure=summed_peak_mib)
     print(
         f"cold setup, {title}: {mine:.1f} s, by hand {theirs:.1f} s,"
         f" ratio {mine / theirs:.2f}, peak {peak:.0f} MiB"

@@ -1,10 +1,11 @@
 """Times one command, and gives the benchmarks a cache to work in."""
 
 import os
+import re
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
@@ -38,6 +39,29 @@ def timed(*argv, cwd=None, env=None, expect=0):
         said = messages.read()
     assert os.waitstatus_to_exitcode(status) == expect, output + said
     return Timing(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output, said)
+
+
+def summed_peak_mib(*argv, cwd, env):
+    """The most that a command and its children held together, as proportional set sizes."""
+    peak = 0
+    with subprocess.Popen(
+        argv, cwd=cwd, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+    ) as process:
+        while process.poll() is None:
+            peak = max(peak, _held_kib(process.pid))
+            time.sleep(0.02)
+    assert process.returncode == 0
+    return peak / 1024
+
+
+def _held_kib(pid):
+    held, folder = 0, Path(f"/proc/{pid}")
+    # A process or a thread can end while it is being read.
+    with suppress(OSError):
+        held += sum(map(int, re.findall(r"\nPss: +(\d+)", (folder / "smaps_rollup").read_text())))
+        for children in folder.glob("task/*/children"):
+            held += sum(map(_held_kib, children.read_text().split()))
+    return held
 
 
 @contextmanager

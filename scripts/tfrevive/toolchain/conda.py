@@ -1,19 +1,30 @@
-"""The only module that uses py-rattler. It never downloads a package: the caller has done that."""
+"""The only module that uses py-rattler. It never downloads a package: the caller has done that.
+
+py-rattler's threads cannot be stopped, and they crash a Python that shuts down while one is still
+handing over a result. So each job runs this module as a process that ends without shutting down.
+"""
 
 import asyncio
+import json
 import os
+import signal
+import sys
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
+from typing import NoReturn
 
 import rattler
-from rattler.exceptions import GatewayError, InstallerError, InvalidMatchSpecError, SolverError
 
 from tfrevive.catalog.pin import Pin
 from tfrevive.core.errors import ReviveError
+from tfrevive.core.folders import PACKAGE
+from tfrevive.core.process import Argv, run
 
 CHANNEL = "conda-forge"
 # Solving for CentOS 7 keeps every lock usable on old systems.
 _OLDEST_SYSTEM = {"__glibc": "2.17", "__linux": "3.10", "__unix": "0"}
+_PIN = "pin: "
 
 
 def _channel(name: str) -> rattler.Channel:
@@ -29,56 +40,80 @@ def channel_url(channel: str) -> str:
 
 def link(archives: Sequence[Path], prefix: Path, final_prefix: Path, scratch: Path) -> None:
     """Install packages in `prefix`, set up to run once it is renamed to `final_prefix`."""
-
-    async def install() -> None:
-        records = await asyncio.gather(*map(rattler.RepoDataRecord.from_package_archive, archives))
-        await rattler.install(
-            records,
-            prefix,
-            cache_dir=scratch,
-            alternative_target_prefix=final_prefix,
-            execute_link_scripts=False,
-            show_progress=False,
-            # It reads only local files. Any other client fails on a system with no certificates.
-            client=rattler.Client.from_config(rattler.Config.from_toml("tls-no-verify = true")),
-        )
-
-    try:
-        asyncio.run(install())
-    except InstallerError as error:
-        cure = f"Check that the disk holding {prefix.parent} has room, and run the command again."
-        raise ReviveError(f"Cannot install {final_prefix.name}: {error}", cure) from error
+    _job(
+        ["link", *(path.absolute() for path in (prefix, final_prefix, scratch, *archives))],
+        f"Cannot install {final_prefix.name}",
+        f"Check that the disk holding {prefix.parent} has room, and run the command again.",
+    )
 
 
 def solve(specs: Sequence[str], standalone: bool) -> list[Pin]:
     """The packages that satisfy `specs` today, with the checksums that the channel states."""
+    lines = _job(
+        ["solve-standalone" if standalone else "solve", *specs],
+        f"Cannot solve {', '.join(specs)}",
+        "Check the entry's conda list, and that the channel can be reached. "
+        'A "builder error" can mean that the system has no CA certificates: install them.',
+    )
+    return [Pin(**json.loads(line.removeprefix(_PIN))) for line in lines if line.startswith(_PIN)]
+
+
+def _job(words: Argv, failure: str, cure: str) -> list[str]:
+    # `-m` imports from the working folder first, so that must not be one of the user's.
+    argv = [sys.executable, "-m", __name__, *words]
+    result = run(argv, env=os.environ, cwd=PACKAGE.parent, keep=None)
+    if not result.ok:
+        raise ReviveError(f"{failure}: py-rattler {result.ending}.\n{result.tail()}".strip(), cure)
+    return result.output.splitlines()
+
+
+async def _link(prefix: Path, final_prefix: Path, scratch: Path, *archives: Path) -> None:
+    records = await asyncio.gather(*map(rattler.RepoDataRecord.from_package_archive, archives))
+    await rattler.install(
+        records,
+        prefix,
+        cache_dir=scratch,
+        alternative_target_prefix=final_prefix,
+        execute_link_scripts=False,
+        show_progress=False,
+        # It reads only local files. Any other client fails on a system with no certificates.
+        client=rattler.Client.from_config(rattler.Config.from_toml("tls-no-verify = true")),
+    )
+
+
+async def _solve(specs: Sequence[str], standalone: bool) -> None:
     system = [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
         )
         for name, version in _OLDEST_SYSTEM.items()
     ]
-    try:
-        records = asyncio.run(
-            rattler.solve(
-                [_channel(CHANNEL)],
-                specs,
-                platforms=["linux-64", "noarch"],
-                virtual_packages=system,
-            )
-        )
-    except (SolverError, InvalidMatchSpecError, GatewayError) as error:
-        cure = "Check the entry's conda list, and that the channel can be reached."
-        raise ReviveError(f"Cannot solve {', '.join(specs)}: {error}", cure) from error
+    records = await rattler.solve(
+        [_channel(CHANNEL)], specs, platforms=["linux-64", "noarch"], virtual_packages=system
+    )
     named = {spec.split()[0] for spec in specs}
-    return [
-        Pin(
-            file=record.file_name,
-            sha256=(record.sha256 or b"").hex(),
-            checksum_from="recipe: the channel's index",
-            size=record.size,
-            channel=f"{CHANNEL}/{record.subdir}",
-        )
-        for record in records
-        if not standalone or record.name.normalized in named
-    ]
+    for record in records:
+        if not standalone or record.name.normalized in named:
+            pin = Pin(
+                file=record.file_name,
+                sha256=(record.sha256 or b"").hex(),
+                checksum_from="recipe: the channel's index",
+                size=record.size,
+                channel=f"{CHANNEL}/{record.subdir}",
+            )
+            print(_PIN + json.dumps(asdict(pin)), flush=True)
+
+
+def _main(job: str, *words: str) -> NoReturn:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        asyncio.run(_link(*map(Path, words)) if job == "link" else _solve(words, job != "solve"))
+    # A panic in Rust arrives as a BaseException.
+    except BaseException as error:
+        print(error, file=sys.stderr, flush=True)
+        os._exit(1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])
