@@ -3,20 +3,25 @@
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict
 from pathlib import Path
 
 from packaging.version import Version
 
+from tfrevive.core.console import step
 from tfrevive.core.errors import ReviveError
+from tfrevive.core.files import sha256_of
 from tfrevive.core.folders import Cache
+from tfrevive.machine.linux_cards import survey_cards
 from tfrevive.plan.layout import library_folder
 from tfrevive.runtime.environment import Environment
-from tfrevive.runtime.needs import libraries_for
+from tfrevive.runtime.needs import is_demo, libraries_for
+from tfrevive.smoke.card_kernels import check_kernels
 from tfrevive.smoke.probing import probe
 from tfrevive.smoke.report import Check
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources
+from tfrevive.wheel.record import portable
 from tfrevive.wheel.subject import Subject
 
 NAME = "real card"
@@ -24,9 +29,15 @@ _COMPUTATIONS = ("card-matmul", "card-convolution", "card-training")
 
 
 def check_real_cards(environment: Environment, cache: Cache, sources: Sources) -> Iterator[Check]:
+    """These checks get pasted into reports, so they name neither the home folder nor the cache."""
+    for check in _each_card(environment, cache, sources):
+        yield Check(**portable(asdict(check), cache))
+
+
+def _each_card(environment: Environment, cache: Cache, sources: Sources) -> Iterator[Check]:
     subject = environment.subject
     if subject.contents.sycl:
-        yield _compute(environment, "SYCL device", sycl_variables(subject, cache, sources))
+        yield from _compute(environment, "SYCL device", sycl_variables(subject, cache, sources))
         return
     driver = _driver_folders()
     visible = {name: text for name, text in os.environ.items() if name == "CUDA_VISIBLE_DEVICES"}
@@ -58,7 +69,7 @@ def check_real_cards(environment: Environment, cache: Cache, sources: Sources) -
         # One card at a time, since TensorFlow drops a small card when it sees a larger one.
         one = choices[index] if visible else str(index)
         variables = {"LD_LIBRARY_PATH": ":".join(folders), "CUDA_VISIBLE_DEVICES": one}
-        yield _compute(environment, label, variables)
+        yield from _compute(environment, label, variables)
 
 
 def sycl_variables(subject: Subject, cache: Cache, sources: Sources) -> dict[str, str]:
@@ -69,13 +80,30 @@ def sycl_variables(subject: Subject, cache: Cache, sources: Sources) -> dict[str
     return {"LD_LIBRARY_PATH": ":".join(folders)}
 
 
-def _compute(environment: Environment, label: str, variables: dict[str, str]) -> Check:
-    for check in probe(environment, ["import", "device", *_COMPUTATIONS], variables).checks:
-        if check.status == "failed":
-            reason = f"{label}: {check.name}: {check.reason}"
-            return replace(check, name=NAME, reason=reason, cure=f"See {environment.log}")
-    reason = f"{label}: a matrix product, a convolution and a training run match the CPU's."
-    return Check(NAME, "passed", reason)
+def _compute(environment: Environment, label: str, variables: dict[str, str]) -> Iterator[Check]:
+    checks = probe(environment, ["import", "device", *_COMPUTATIONS], variables).checks
+    failure = next((check for check in checks if check.status == "failed"), None)
+    setting = _setting(environment.subject)
+    if failure:
+        reason = f"{label}: {failure.name}: {failure.reason}\n{setting}"
+        yield Check(NAME, "failed", reason, f"See {environment.log}")
+    else:
+        reason = f"{label}: a matrix product, a convolution and a training run match the CPU's."
+        yield Check(NAME, "passed", f"{reason}\n{setting}")
+    has_device = not failure or failure.name in _COMPUTATIONS
+    if has_device and not is_demo(environment.subject):
+        with step(f"Comparing kernels on {label} with the CPU"):
+            families = list(check_kernels(environment, variables))
+        yield from families
+
+
+def _setting(subject: Subject) -> str:
+    """What a reader of a report must know. Wheels that differ can have the same name."""
+    path = subject.contents.path
+    wheel = f"Wheel: {path.name}, sha256 {sha256_of(path)[:16]}"
+    if subject.contents.sycl:
+        return wheel
+    return f"{wheel}\nDriver: {survey_cards(Path('/')).driver or 'unknown'}"
 
 
 def _driver_folders() -> list[str]:

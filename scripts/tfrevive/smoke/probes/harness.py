@@ -39,6 +39,11 @@ def pattern(rows: int, columns: int) -> List[List[float]]:
     return [[(7 * r + 3 * c * c + 1) % 11 / 5 - 1 for c in range(columns)] for r in range(rows)]
 
 
+def record(results: str, name: str, ok: bool, detail: str) -> None:
+    with open(results, "a") as file:
+        print(json.dumps({"name": name, "ok": ok, "detail": detail}), file=file)
+
+
 def main(checks: Dict[str, Callable[[], str]]) -> None:
     results, *names = sys.argv[1:]
     for name in names:
@@ -49,7 +54,6 @@ def main(checks: Dict[str, Callable[[], str]]) -> None:
         except Exception as error:
             traceback.print_exc()
             ok, detail = False, f"{type(error).__name__}: {str(error).strip()[:400]}"
-        with open(results, "a") as file:
-            print(json.dumps({"name": name, "ok": ok, "detail": detail}), file=file)
+        record(results, name, ok, detail)
         if not ok and name in ("import", "device"):
             break
