@@ -2,12 +2,13 @@
 
 import sys
 
-from tests.bench import audit, cold_setup, explain, idle, kernels
+from tests.bench import audit, cold_setup, explain, idle, kernels, retarget
 
 BENCHMARKS = {
     "setup": cold_setup,
     "idle": idle,
     "kernels": kernels,
+    "retarget": retarget,
     "audit": audit,
     "explain": explain,
 }

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from tests.support.plans import plan_for
 from tfrevive.catalog.entries import KINDS
 from tfrevive.catalog.load import load_catalog
-from tfrevive.catalog.model import SETTABLE_KEYS, Conda
+from tfrevive.catalog.model import SETTABLE_KEYS, Conda, Wheels
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import PROJECT
 
@@ -23,7 +23,7 @@ def write(folder, text):
 def test_every_pin_says_where_its_checksum_is_from():
     tools = [tool for kind in load_catalog().tools.values() for tool in kind.values()]
     for tool in tools:
-        wanted = "computed" if isinstance(tool.source, Conda) else "recipe: "
+        wanted = "computed" if isinstance(tool.source, Conda | Wheels) else "recipe: "
         # The integration tests hash this one.
         wanted = "computed" if str(tool) == "bazel 0.26.1" else wanted
         assert all(pin.checksum_from.startswith(wanted) for pin in tool.pins), tool

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -54,6 +55,22 @@ def test_a_quadro_k600_without_avx_on_the_machine_itself(practice):
     advice = advise(here, practice)
     assert lines(advice) == ["invoke build --target cc30 --set march=nehalem"]
     assert "no-avx" in ids(advice)
+
+
+def test_retargeting_is_offered_with_avx_and_a_cpu_without_it_is_sent_to_the_source(practice):
+    advice = advise(patient("gtx-780m-laptop"), practice)
+    (offer,) = (finding for finding in advice.findings if finding.id == "quicker-route")
+    assert offer.cure.endswith("invoke build --target cc30-retarget --profile p.toml")
+    assert re.search("AVX.*experimental", offer.cause)
+    assert "cc30-retarget" in advice.alternatives
+    assert "cc30-retarget" in advice.summary
+    older = advise(patient("gtx-780m-laptop", driver="418.113"), practice).findings
+    assert "418.113 may refuse" in next(f.cause for f in older if f.id == "quicker-route")
+
+    advice = advise(patient("quadro-k600-no-avx"), practice)
+    assert "cc30 from source" in next(f.cure for f in advice.findings if f.id == "needs-avx")
+    assert "retarget" not in str([advice.alternatives, advice.summary, advice.commands])
+    assert "retarget" not in str(advise(patient("tesla-k80", cpu_flags=NO_AVX), practice))
 
 
 def test_a_tesla_k80_needs_no_build(practice):

@@ -36,6 +36,9 @@ def plans(monkeypatch, capsys):
         run_doctor(Options(profile=profile and str(profile)), gpu, True)
         report = json.loads(capsys.readouterr().out)
         cures = (f["cure"].partition("Without it:")[2] for f in report["findings"])
+        for finding in report["findings"]:
+            if quick := shlex.split(finding["cure"].partition("To try it:")[2]):
+                assert errors_in(parsed(quick[2:]).retarget_plan().findings) == []
         commands = [*report["commands"], *map(shlex.split, filter(None, cures))]
         found = [parsed(words[2:]).plan() for words in commands if words[1] == "build"]
         assert [finding for plan in found for finding in errors_in(plan.findings)] == []

@@ -12,6 +12,7 @@ import platformdirs
 from packaging.version import Version
 
 from tests.support.needs import missing, program
+from tfrevive.catalog.load import load_catalog
 from tfrevive.core.files import locked, sha256_of, write_atomically
 from tfrevive.core.scratch import staged
 
@@ -212,3 +213,10 @@ def tensorflow_headers():
         sh(program("unzip"), "-q", official_wheel("2.14.1"), "tensorflow/include/*", cwd=folder)
 
     return part("headers-2.14.1", make) / "tensorflow/include"
+
+
+def ptx_compiler():
+    """Driver 470's library, which the catalogue pins."""
+    folder = debian("ptx-compiler-470", ["libnvidia-tesla-470-ptxjitcompiler1"])
+    library = next(folder.rglob("libnvidia-ptxjitcompiler.so.470.*"))
+    return checked(library, load_catalog().tools["ptx-compiler"]["470.256.02"].content.sha256)

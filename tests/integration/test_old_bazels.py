@@ -8,9 +8,8 @@ import pytest
 from tests.integration import parts
 from tests.integration.inspecting import cuobjdump_counts, demo_library, record_of
 from tests.support.needs import program
-from tests.support.plans import plan_for
+from tests.support.plans import BY_BAZEL, plan_for
 from tfrevive.bazel.testing import test_command as command_for_tests
-from tfrevive.catalog.load import load_catalog
 from tfrevive.core.process import run
 from tfrevive.plan.bazel_flags import SHORT_RUN, Sharing, at_least
 from tfrevive.plan.identify import bazel_version
@@ -41,7 +40,7 @@ def bazel_of(version, plan):
 
 
 def test_every_target_is_covered():
-    assert set(load_catalog().targets) - set(NEAREST) == {"macos-cc30", "demo"}
+    assert set(BY_BAZEL) - set(NEAREST) == {"macos-cc30", "demo"}
 
 
 @pytest.mark.parametrize("version", parts.BAZELS)

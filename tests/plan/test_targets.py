@@ -2,13 +2,12 @@
 
 import pytest
 
-from tests.support.plans import errors, plan_for
+from tests.support.plans import BY_BAZEL, errors, plan_for
 from tfrevive.bazel.testing import test_command as command_for_tests
-from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.page import PAGE, page_text
 from tfrevive.plan.bazel_flags import Sharing
 
-ON_LINUX = [name for name in load_catalog().targets if name != "macos-cc30"]
+ON_LINUX = [name for name in BY_BAZEL if name != "macos-cc30"]
 
 
 @pytest.mark.parametrize("name", ON_LINUX)

@@ -6,6 +6,7 @@ from tfrevive.core.folders import Cache
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.plan import make_plan
 from tfrevive.plan.resolve import resolve_target
+from tfrevive.plan.retarget_plan import make_retarget_plan
 
 MACHINE = Profile(
     system="Linux",
@@ -18,10 +19,14 @@ MACHINE = Profile(
 )
 
 
+BY_BAZEL = [name for name, keys in load_catalog().targets.items() if "bazel" in keys]
+
+
 def plan_for(name="cc30", *overrides, machine=MACHINE, toolchains=None, cache=None, **options):
     catalog = load_catalog(toolchains)
     target = resolve_target(catalog, name, overrides)
-    return make_plan(catalog, target, machine, cache or Cache.default(), **options)
+    make = make_retarget_plan if target.retargets else make_plan
+    return make(catalog, target, machine, cache or Cache.default(), **options)
 
 
 def errors(plan):

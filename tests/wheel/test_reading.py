@@ -132,9 +132,16 @@ def test_a_member_larger_than_it_claims_is_not_inflated_further(tmp_path):
 
 def test_endless_headers_are_refused(monkeypatch):
     monkeypatch.setattr(fatbin, "MOST_HEADERS", 10)
-    for data in (container(*[(PTX, 30)] * 11), container() * 11, bytes(800)):
+    for data in (container(*[(PTX, 30)] * 11), container() * 11, (container() + bytes(8)) * 11):
         with pytest.raises(Damaged, match="limit"):
             read_fatbin(data)
+
+
+@pytest.mark.parametrize("gap", [8, 16, 24, 1000, 5_000_000])
+def test_a_gap_of_any_length_costs_no_header(monkeypatch, gap):
+    monkeypatch.setattr(fatbin, "MOST_HEADERS", 4)
+    data = (container((CUBIN, 30)) + bytes(gap)) * 2
+    assert read_fatbin(data).counts(CUBIN) == {30: 2}
 
 
 ENTRIES = st.lists(st.tuples(st.sampled_from([PTX, CUBIN]), st.integers(20, 90)), max_size=6)

@@ -8,11 +8,16 @@ from tfrevive.bazel.results import publish
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.files import beside
 from tfrevive.toolchain.setup import Toolchain
+from tfrevive.wheel.results import put_with_record
 from tfrevive.wheel.subject import find_subject
 
 
 def published(plan, folder, flags=()):
     log = plan.layout.work / "logs/build.log"
+    if plan.target.retargets:
+        return put_with_record(
+            wheel(folder, {}), folder / "dist", plan.to_json(), plan.layout.cache
+        )
     toolchain = Toolchain(plan, {})
     return publish(wheel(folder, {}), folder / "dist", toolchain, flags=flags, changes={}, log=log)
 
@@ -30,6 +35,7 @@ def essentials(target):
         "cc30 cuda=10.2 features=nccl",
         "cc30 host-gcc=8 nvcc-gcc=7 capabilities=3.5 xla=true march=core2",
         "cc30 cuda=none",
+        "cc30-retarget tensorflow=1.15 python=3.6 capabilities=3.0,6.1",
     ],
 )
 def test_a_record_gives_back_its_plan(tmp_path, words, first_release):

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from tfrevive.core.console import say, time_text
+from tfrevive.core.console import redraw, say, time_text
 
 PLAIN_EVERY_SECONDS = 60
 # Until then, the pace is that of reading the caches.
@@ -41,7 +41,7 @@ class Progress:
             say(f"    {line.rstrip()[:LONGEST_LINE]}")
 
     def clear(self) -> None:
-        self._draw("")
+        redraw("")
 
     def _advance(self, done: int, found: int) -> None:
         spent = self.clock() - self.started
@@ -57,12 +57,7 @@ class Progress:
             left = (total - done) * (spent - then) / (done - done_then)
             text += f", {'at least' if total > total_then else 'roughly'} {time_text(left)} left"
         if self.on_terminal:
-            self._draw(text)
+            redraw(text)
         elif done and (self.shown is None or spent - self.shown >= PLAIN_EVERY_SECONDS):
             self.shown = spent
             say(text)
-
-    def _draw(self, text: str) -> None:
-        if self.on_terminal:
-            sys.stderr.write(f"\r\x1b[K{text}")
-            sys.stderr.flush()

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from tfrevive.catalog.model import (
+    RETARGET_TOOL_KEYS,
     SYSTEMS,
     TOOL_KEYS,
     VERSIONED_KEYS,
@@ -19,9 +20,11 @@ from tfrevive.catalog.model import (
     Source,
     Tool,
     Unpack,
+    Wheels,
 )
 from tfrevive.catalog.pin import Pin, check_file_name, read_sha256
 from tfrevive.catalog.releases import RELEASE_KEYS, read_release
+from tfrevive.catalog.retarget_entries import read_left_out, read_library, read_wheels
 from tfrevive.core.folders import PACKAGE, user_path
 from tfrevive.core.table import Table
 
@@ -29,6 +32,7 @@ _PIN_KEYS = ("url", "sha256", "checksum-from", "file", "size")
 _SOURCE_KEYS = {
     "url": (*_PIN_KEYS, "unpack"),
     "parts": ("parts", "checksum-from"),
+    "wheels": ("wheels", "checksum-from"),
     "git": ("git", "commit"),
     "conda": ("conda", "standalone"),
     "path": ("path", "obtain", "system"),
@@ -41,9 +45,15 @@ _KIND_KEYS = {
     "gcc": ("glibcxx", "cxx11-abi", "apple"),
     "computecpp": ("cxx11-abi",),
     "cuda": ("driver",),
+    "cuda-runtime": ("driver",),
+    "tensorflow-wheel": ("leaves-out", "does-nothing"),
+    "ptx-compiler": ("library", "library-sha256"),
 }
 _SOURCE_CODE = ("tensorflow", "repository")
-KINDS = (*dict.fromkeys(TOOL_KEYS.values()), "cuda-runtime", "repository", "helpers")
+KINDS = (
+    *dict.fromkeys([*TOOL_KEYS.values(), *RETARGET_TOOL_KEYS.values()]),
+    *("repository", "helpers"),
+)
 
 
 def read_tool(kind: str, label: str, entry: Table, earlier: Tool | None) -> Tool:
@@ -53,6 +63,7 @@ def read_tool(kind: str, label: str, entry: Table, earlier: Tool | None) -> Tool
         tool = earlier
     else:
         source = _source(entry, f"{kind}-{label}")
+        _check_fit(kind, source, entry)
         system = None if kind in _SOURCE_CODE or isinstance(source, Own) else "Linux"
         system = entry.choice("system", SYSTEMS) if "system" in entry else system
         tool = earlier or Tool(kind=kind, label=label, source=source)
@@ -68,7 +79,22 @@ def read_tool(kind: str, label: str, entry: Table, earlier: Tool | None) -> Tool
         cxx11_abi=entry.need("cxx11-abi", bool) if "cxx11-abi" in entry else tool.cxx11_abi,
         apple=entry.get("apple", bool) or tool.apple,
         release=read_release(entry, tool.release),
+        content=read_library(entry, tool.content) if kind == "ptx-compiler" else None,
+        left_out=read_left_out(entry) if "leaves-out" in entry else tool.left_out,
+        does_nothing=entry.texts("does-nothing") if "does-nothing" in entry else tool.does_nothing,
     )
+
+
+def _check_fit(kind: str, source: Source, entry: Table) -> None:
+    if isinstance(source, Wheels) != (kind == "tensorflow-wheel"):
+        cure = "A tensorflow-wheel entry lists its wheels, and no other entry does."
+        raise entry.mistake("wheels", "is misplaced" if "wheels" in entry else "is missing", cure)
+    is_driver = isinstance(source, Download) and source.unpack == "driver"
+    if is_driver != (kind == "ptx-compiler") and not isinstance(source, Own):
+        cure = (
+            'A ptx-compiler entry has a path, or a url with unpack = "driver". No other has that.'
+        )
+        raise entry.mistake("unpack", f"does not suit a {kind}", cure)
 
 
 def version_ranges(table: Table) -> dict[str, SpecifierSet]:
@@ -105,6 +131,8 @@ def _source(entry: Table, name: str) -> Source:
         case "path":
             path = user_path(entry.need("path", str), entry.file.parent)
             return Own(path, entry.get("obtain", str) or "")
+        case "wheels":
+            return Wheels(read_wheels(entry, _origin(entry)))
         case "parts":
             parts = entry.tables("parts")
             return Parts(tuple(_pin(part.allow(_PIN_KEYS), _origin(entry)) for part in parts))

@@ -7,6 +7,7 @@ from packaging.specifiers import SpecifierSet
 
 from tfrevive.catalog.entries import KINDS, read_tool, version_range, version_ranges
 from tfrevive.catalog.model import (
+    METHOD_KEYS,
     NAME,
     REPLACE,
     SETTABLE_KEYS,
@@ -15,12 +16,18 @@ from tfrevive.catalog.model import (
     Limit,
     Setting,
     Tool,
+    is_for,
+    method_of,
 )
 from tfrevive.core.errors import suggest
 from tfrevive.core.folders import PROJECT
 from tfrevive.core.table import Table, read_toml
 
-_REQUIRED = ("tensorflow", "bazel", "python", "host-gcc")
+_REQUIRED = {
+    "bazel": ("tensorflow", "bazel", "python", "host-gcc"),
+    "retarget": METHOD_KEYS["retarget"],
+}
+_SECTIONS = ("format", "targets", "requirements", "limits", "unfit-wheels", *KINDS)
 _LISTS = ("capabilities", "features", "patches")
 Targets = dict[str, dict[str, Setting]]
 
@@ -30,8 +37,9 @@ def load_catalog(user_file: Path | None = None) -> Catalog:
     tools: dict[str, dict[str, Tool]] = {kind: {} for kind in KINDS}
     requirements: dict[SpecifierSet, tuple[str, ...]] = {}
     limits: list[Limit] = []
+    unfit: dict[SpecifierSet, str] = {}
     for file in filter(None, (PROJECT / "toolchains.toml", user_file)):
-        top = read_toml(file).allow(["format", "targets", "requirements", "limits", *KINDS])
+        top = read_toml(file).allow(_SECTIONS)
         for kind in KINDS:
             for label, entry in _entries(top.table(kind)):
                 tools[kind][label] = read_tool(kind, label, entry, tools[kind].get(label))
@@ -41,7 +49,17 @@ def load_catalog(user_file: Path | None = None) -> Catalog:
             _check_requirements(top.table("requirements"))
         requirements |= _requirements(top.table("requirements"))
         limits += map(_limit, top.tables("limits"))
-    return Catalog(targets=targets, tools=tools, requirements=requirements, limits=tuple(limits))
+        reasons = top.table("unfit-wheels")
+        unfit |= {
+            version_range(key, reasons, key): reasons.need(key, str) for key in reasons.values
+        }
+    return Catalog(
+        targets=targets,
+        tools=tools,
+        requirements=requirements,
+        limits=tuple(limits),
+        unfit_wheels=unfit,
+    )
 
 
 def _entries(section: Table) -> list[tuple[str, Table]]:
@@ -53,7 +71,7 @@ def _entries(section: Table) -> list[tuple[str, Table]]:
 
 
 def _target(name: str, entry: Table, earlier: Targets) -> dict[str, Setting]:
-    entry.allow([*SETTABLE_KEYS, "base", "summary", "evidence", "system", "replace"])
+    entry.allow([*SETTABLE_KEYS, "base", "method", "summary", "evidence", "system", "replace"])
     base = entry.get("base", str) or name
     if "base" in entry and base not in earlier:
         raise entry.mistake("base", f"is {base!r}, which is not a target", suggest(base, earlier))
@@ -65,8 +83,8 @@ def _target(name: str, entry: Table, earlier: Targets) -> dict[str, Setting]:
             text = str(entry.need(key, bool))
         elif key in _LISTS and isinstance(value, list):
             text = ",".join(entry.texts(key))
-        elif key == "system":
-            text = entry.choice(key, SYSTEMS)
+        elif key in ("system", "method"):
+            text = entry.choice(key, SYSTEMS if key == "system" else tuple(METHOD_KEYS))
         elif key == "replace":
             paths = entry.table(key)
             for repository in paths.values:
@@ -76,11 +94,15 @@ def _target(name: str, entry: Table, earlier: Targets) -> dict[str, Setting]:
         else:
             text = entry.need(key, str)
         settings[key] = Setting(text, entry.where(key), entry.file.parent)
-    for key in _REQUIRED:
+    method = method_of(settings)
+    for key in entry.values:
+        if not is_for(method, key):
+            raise entry.mistake(key, f"means nothing to the method {method}", "Remove it.")
+    for key in _REQUIRED[method]:
         if key not in settings:
             cure = 'Add it, or start from another target with base = "cc30".'
             raise entry.mistake(key, "is missing", cure)
-    return settings
+    return {key: setting for key, setting in settings.items() if is_for(method, key)}
 
 
 def _limit(entry: Table) -> Limit:

@@ -25,7 +25,23 @@ TOOL_KEYS = {
     "host-gcc": "gcc",
     "nvcc-gcc": "gcc",
 }
-SETTABLE_KEYS = (*TOOL_KEYS, "capabilities", "march", "xla", "features", "patches")
+# The same for a target that retargets an official wheel, in the order in which they are chosen.
+# Its CUDA, cuDNN and GCC only serve to check and to install the result.
+RETARGET_TOOL_KEYS = {
+    "tensorflow": "tensorflow-wheel",
+    "ptx-compiler": "ptx-compiler",
+    "python": "python",
+    "cuda": "cuda-runtime",
+    "cudnn": "cudnn",
+    "host-gcc": "gcc",
+}
+# By the method that makes a target: the keys that name its tools, and all the keys that it has.
+METHOD_TOOLS = {"bazel": TOOL_KEYS, "retarget": RETARGET_TOOL_KEYS}
+METHOD_KEYS = {
+    "bazel": (*TOOL_KEYS, "capabilities", "march", "xla", "features", "patches"),
+    "retarget": (*RETARGET_TOOL_KEYS, "capabilities"),
+}
+SETTABLE_KEYS = (*METHOD_KEYS["bazel"], "ptx-compiler")
 # `replace.NAME` names what to use in place of the Bazel repository NAME.
 REPLACE = "replace."
 REPOSITORY_NAME = r"(?a)\w[\w.-]{0,99}"
@@ -46,7 +62,7 @@ FOLDER_MARKS = {
 # Part of every installed tool's folder name. Raise it when an installer's result changes.
 INSTALL_FORMAT = 2
 
-Unpack = Literal["archive", "runfile", "program", "installer"]
+Unpack = Literal["archive", "runfile", "program", "installer", "driver"]
 Backend = Literal["cuda", "sycl", "cpu"]
 
 
@@ -64,6 +80,13 @@ class Download:
 @dataclass(frozen=True)
 class Parts:
     """Archives that are unpacked over one another."""
+
+    pins: tuple[Pin, ...]
+
+
+@dataclass(frozen=True)
+class Wheels:
+    """A release's official wheels, one for each Python. pip knows where they are."""
 
     pins: tuple[Pin, ...]
 
@@ -113,7 +136,7 @@ class Scattered:
     path: Path
 
 
-Source = Download | Parts | Git | Conda | Bundled | Own | OwnArchive | Scattered
+Source = Download | Parts | Wheels | Git | Conda | Bundled | Own | OwnArchive | Scattered
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,6 +147,17 @@ class Limit:
     needs: Mapping[str, SpecifierSet]
     because: str = ""
     severity: Severity = "error"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeftOut:
+    """A module of an official wheel that has no PTX, and that a retargeted wheel does without."""
+
+    name: str
+    kernels: str
+    """What the name of every kernel in it contains."""
+    because: str
+    ops: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -199,6 +233,11 @@ class Tool:
     """Whether it has the std::string of GCC 5 and later, if that is known."""
     apple: bool = False
     """Whether it is Xcode's clang."""
+    content: Pin | None = None
+    """For a tool that is one file: that file, which must be the same wherever it comes from."""
+    left_out: tuple[LeftOut, ...] = ()
+    does_nothing: tuple[str, ...] = ()
+    """The functions of an official wheel that retargeting makes return an OK status at once."""
 
     def __str__(self) -> str:
         return f"{self.kind} {self.version}"
@@ -225,7 +264,7 @@ class Tool:
     def pins(self) -> tuple[Pin, ...]:
         if isinstance(self.source, Conda):
             return read_lock(self.source.lock, self.source.specs)
-        if isinstance(self.source, Parts):
+        if isinstance(self.source, Parts | Wheels):
             return self.source.pins
         return (self.source.pin,) if isinstance(self.source, Download) else ()
 
@@ -269,7 +308,7 @@ class Target:
     summary: str
     evidence: str
     tools: Mapping[str, Tool]
-    """By key of TOOL_KEYS, then `helpers`, then repositories by `repository_key`."""
+    """By key of its method's tools, then `helpers`, then repositories by `repository_key`."""
     capabilities: tuple[str, ...]
     """Lowest first. Empty without CUDA."""
     march: str
@@ -283,6 +322,12 @@ class Target:
     """The catalogue's target that it was resolved from."""
     overrides: tuple[str, ...]
     """The KEY=VALUE settings that it was resolved with."""
+    method: str = "bazel"
+    """How it is made: a key of METHOD_TOOLS."""
+
+    @property
+    def retargets(self) -> bool:
+        return self.method == "retarget"
 
     @property
     def backend(self) -> Backend:
@@ -308,6 +353,17 @@ class Setting:
     """What a relative path is relative to."""
 
 
+def method_of(settings: Mapping[str, Setting]) -> str:
+    return settings["method"].text if "method" in settings else "bazel"
+
+
+def is_for(method: str, key: str) -> bool:
+    """Whether a target of that method can have the key."""
+    if key == "system" or f"{key}.".startswith(REPLACE):
+        return method == "bazel"
+    return key not in SETTABLE_KEYS or key in METHOD_KEYS[method]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Catalog:
     targets: Mapping[str, Mapping[str, Setting]]
@@ -315,6 +371,12 @@ class Catalog:
     """By kind, then label."""
     requirements: Mapping[SpecifierSet, tuple[str, ...]]
     limits: tuple[Limit, ...]
+    unfit_wheels: Mapping[SpecifierSet, str] = field(default_factory=dict)
+    """Why the official wheels of some releases are not retargeted."""
+
+    def first_with(self, key: str) -> str:
+        """The name of the first target that has this key."""
+        return next(name for name, settings in self.targets.items() if key in settings)
 
     def describe(self, name: str) -> dict[str, str]:
         """What `targets` and the manual say of a target."""

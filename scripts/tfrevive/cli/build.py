@@ -1,19 +1,27 @@
 """The tasks that use the toolchain."""
 
 import shlex
+from pathlib import Path
 
 from tfrevive.bazel.testing import test_command
 from tfrevive.cli.options import Options
-from tfrevive.cli.plan import accepted_plan
+from tfrevive.cli.plan import accepted, accepted_plan
 from tfrevive.core.console import say, say_step_times, show, size_text
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import user_path
-from tfrevive.wheel.record import digest_of, size_of
+from tfrevive.wheel.record import read_record, size_of
 from tfrevive.workflows import build as workflows
+from tfrevive.workflows import retarget
+
+_NEXT = "Next, test it: `nox -s smoke`, or `tf-revive smoke`."
 
 
 def setup_toolchain(options: Options) -> None:
-    if made := accepted_plan(options):
+    if options.retargets:
+        if plan := accepted(options, options.retarget_plan()):
+            inputs = retarget.setup_toolchain(plan, options.sources)
+            show(f"These match their checksums:\n  {inputs.wheel}\n  {inputs.compiler}")
+    elif made := accepted_plan(options):
         toolchain = workflows.setup_toolchain(made, options.sources)
         show("The toolchain is ready. These are the versions that the tools themselves give:")
         for key, version in toolchain.confirmed.items():
@@ -32,15 +40,25 @@ def rehearse(options: Options) -> None:
 
 
 def build(options: Options) -> None:
-    if made := accepted_plan(options):
-        dist = user_path("dist")
-        result = workflows.build(options.catalog, made, options.sources, dist, options.runner)
-        say_step_times()
-        show(f"{result}\n  {size_text(size_of(result))}, sha256 {digest_of(result)}")
+    catalog, dist = options.catalog, user_path("dist")
+    if options.retargets:
+        if plan := accepted(options, options.retarget_plan()):
+            _show_result(retarget.build(catalog, plan, options.sources, dist, options.runner))
+            say(_NEXT)
+    elif made := accepted_plan(options):
+        _show_result(workflows.build(catalog, made, options.sources, dist, options.runner))
         if made.artifact == "wheel" and made.target.system == "Linux":
-            say("Next, test it: `nox -s smoke`, or `tf-revive smoke`.")
+            say(_NEXT)
         elif made.artifact in made.target.release.artifacts:
             say(f"To compile against it, the source's headers are in {made.layout.tree}")
+
+
+def _show_result(result: Path) -> None:
+    """The build has just compared the result with its record."""
+    record = read_record(result)
+    assert record
+    say_step_times()
+    show(f"{result}\n  {size_text(size_of(result))}, sha256 {record.sha256}")
 
 
 def test(options: Options) -> None:

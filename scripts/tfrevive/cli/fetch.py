@@ -3,13 +3,14 @@
 import shlex
 
 from tfrevive.cli.options import Options
-from tfrevive.cli.plan import accepted_plan
+from tfrevive.cli.plan import accepted, accepted_plan
 from tfrevive.cli.wheel import subject_of
 from tfrevive.core.console import say, show, size_text
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import Cache, user_path
 from tfrevive.mirror.own_packages import REQUIREMENTS
 from tfrevive.workflows import fetch as workflows
+from tfrevive.workflows import retarget
 
 
 def fetch(options: Options) -> None:
@@ -22,6 +23,10 @@ def fetch(options: Options) -> None:
             show(f"Would save what {subject.contents.path} needs in {mirror}")
             return
         workflows.fetch_for_wheel(subject, Cache.default(), options.sources, mirror)
+    elif options.retargets:
+        if not (plan := accepted(options, options.retarget_plan())):
+            return
+        retarget.fetch(options.catalog, plan, options.sources, mirror)
     elif made := accepted_plan(options):
         workflows.fetch(options.catalog, made, options.sources, mirror)
     else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tfrevive.catalog.load import load_catalog
-from tfrevive.catalog.model import Catalog, Target
+from tfrevive.catalog.model import Catalog, Target, method_of
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import user_path
 from tfrevive.machine.profile import Profile
@@ -15,6 +15,7 @@ from tfrevive.plan.bazel_flags import Sharing
 from tfrevive.plan.plan import Plan
 from tfrevive.plan.profile_rules import fitted
 from tfrevive.plan.resolve import DEFAULT_TARGET, resolve_target
+from tfrevive.plan.retarget_plan import RetargetPlan
 from tfrevive.toolchain.sources import Sources
 from tfrevive.workflows import plan as workflows
 
@@ -62,9 +63,16 @@ class Options:
     def runner(self) -> Profile | None:
         return None if self.profile is None else read_profile(user_path(self.profile))
 
+    @property
+    def target_name(self) -> str:
+        return DEFAULT_TARGET if self.target is None else self.target
+
+    @property
+    def retargets(self) -> bool:
+        return method_of(self.catalog.targets.get(self.target_name, {})) == "retarget"
+
     def resolve(self) -> Target:
-        name = DEFAULT_TARGET if self.target is None else self.target
-        return self.fitted(resolve_target(self.catalog, name, self.set or ()))
+        return self.fitted(resolve_target(self.catalog, self.target_name, self.set or ()))
 
     def fitted(self, target: Target) -> Target:
         return fitted(self.catalog, target, self.runner, self.set or ())
@@ -80,6 +88,23 @@ class Options:
             sharing=self._sharing(),
             artifact="wheel" if self.artifact is None else self.artifact.strip(),
             force=self.force,
+        )
+
+    def retarget_plan(self) -> RetargetPlan:
+        for_bazel = {
+            "--bazel-arg": self.bazel_arg,
+            "--disk-cache": self.disk_cache,
+            "--remote-cache": self.remote_cache,
+            "--remote-executor": self.remote_executor,
+            "--artifact": self.artifact and self.artifact.strip() != "wheel",
+        }
+        if flag := next((name for name, given in for_bazel.items() if given), None):
+            cause = (
+                f"{flag} means nothing to {self.target_name}, which makes a wheel with no Bazel."
+            )
+            raise BadInput(cause, f"Leave it out, or use --target={DEFAULT_TARGET}.")
+        return workflows.retarget_plan(
+            self.catalog, self.resolve(), self.runner, jobs=self._jobs(), force=self.force
         )
 
     def _sharing(self) -> Sharing:

@@ -1,12 +1,16 @@
 """The tasks that only show: `targets` and `plan`."""
 
 import textwrap
+from typing import TypeVar
 
 from tfrevive.cli.options import Options
-from tfrevive.cli.plan_text import plan_text
+from tfrevive.cli.plan_text import plan_text, retarget_text
 from tfrevive.core.console import say, show, show_json
 from tfrevive.plan.plan import Plan
+from tfrevive.plan.retarget_plan import RetargetPlan
 from tfrevive.workflows import plan as workflows
+
+AnyPlan = TypeVar("AnyPlan", Plan, RetargetPlan)
 
 
 def targets(options: Options) -> None:
@@ -22,22 +26,28 @@ def targets(options: Options) -> None:
 
 
 def plan(options: Options) -> None:
-    made = options.plan()
-    if options.json:
-        show_json(made.to_json())
-    else:
-        show(plan_text(made))
-    workflows.refuse_if_doomed(made)
+    _show(options, options.retarget_plan() if options.retargets else options.plan())
 
 
 def accepted_plan(options: Options) -> Plan | None:
+    return accepted(options, options.plan())
+
+
+def accepted(options: Options, made: AnyPlan) -> AnyPlan | None:
     """The plan to carry out, or None after showing it for --dry."""
     if options.dry:
-        plan(options)
+        _show(options, made)
         return None
-    made = options.plan()
     for finding in made.findings:
         say(str(finding))
     workflows.refuse_if_doomed(made)
     workflows.refuse_if_elsewhere(made)
     return made
+
+
+def _show(options: Options, made: Plan | RetargetPlan) -> None:
+    if options.json:
+        show_json(made.to_json())
+    else:
+        show(plan_text(made) if isinstance(made, Plan) else retarget_text(made))
+    workflows.refuse_if_doomed(made)

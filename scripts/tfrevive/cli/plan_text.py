@@ -1,21 +1,18 @@
 """A Plan, for people to read."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from tfrevive.catalog.model import Bundled, Conda, Download, Git, Parts, Tool
+from tfrevive.catalog.model import Bundled, Conda, Download, Git, Parts, Tool, Wheels
 from tfrevive.core.console import size_text
 from tfrevive.plan.plan import Plan
+from tfrevive.plan.retarget_plan import STEPS, RetargetPlan
 
 
 def plan_text(plan: Plan) -> str:
     target = plan.target
-    width = max(map(len, target.tools))
     sections: dict[str, Iterable[str]] = {
-        "Tools": (
-            f"{key:<{width}}  {tool.version:<9} {_origin(tool)}"
-            for key, tool in target.tools.items()
-        ),
+        "Tools": _tool_rows(target.tools),
         "Environment (nothing else but proxy and certificate settings)": _assignments(
             plan.environment.items()
         ),
@@ -24,7 +21,6 @@ def plan_text(plan: Plan) -> str:
         ),
         f"Lines for {target.release.user_rc}": plan.bazelrc,
         "Command": [" \\\n      ".join(map(shlex.quote, plan.bazel_build()))],
-        "Findings": [str(finding).replace("\n", "\n  ") for finding in plan.findings] or ["none"],
     }
     cards = ",".join(target.capabilities)
     device = f"capabilities {cards}" if cards else target.backend.upper()
@@ -34,6 +30,33 @@ def plan_text(plan: Plan) -> str:
         f" optional features: {', '.join(target.features) or 'none'}"
         + "".join(f"\npatched with {patch}" for patch in target.patches)
     )
+    return _page(plan, heading, sections)
+
+
+def retarget_text(plan: RetargetPlan) -> str:
+    target = plan.target
+    sections = {
+        "Inputs": _tool_rows({key: tool for key, tool in target.tools.items() if tool.content}),
+        "Used only to check and to install the wheel": _tool_rows(
+            {key: tool for key, tool in target.tools.items() if not tool.content}
+        ),
+        f"Steps, with up to {plan.jobs} modules compiled at a time": STEPS,
+    }
+    cards = ",".join(target.capabilities)
+    return _page(plan, f"{target.name}: {target.summary}\ncapabilities {cards}", sections)
+
+
+def _tool_rows(tools: Mapping[str, Tool]) -> list[str]:
+    width = max(map(len, tools))
+    versions = max([9, *(len(tool.version) for tool in tools.values() if "/" not in tool.version)])
+    return [
+        f"{key:<{width}}  {tool.version:<{versions}} {_origin(tool)}" for key, tool in tools.items()
+    ]
+
+
+def _page(plan: Plan | RetargetPlan, heading: str, sections: Mapping[str, Iterable[str]]) -> str:
+    findings = [str(finding).replace("\n", "\n  ") for finding in plan.findings]
+    sections = {**sections, "Findings": findings or ["none"]}
     bodies = ("\n  ".join([title, *lines]) for title, lines in sections.items())
     return "\n\n".join([heading, *bodies])
 
@@ -46,7 +69,7 @@ def _origin(tool: Tool) -> str:
     size = size_text(sum(pin.size or 0 for pin in tool.pins))
     origins = ", ".join({pin.checksum_from for pin in tool.pins})
     match tool.source:
-        case Download(pin):
+        case Download(pin) | Wheels([pin]):
             return f"{pin.file}{f', {size}' if pin.size else ''} (checksum: {origins})"
         case Parts():
             return f"{len(tool.pins)} archives, {size} (checksums: {origins})"

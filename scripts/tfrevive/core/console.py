@@ -32,6 +32,13 @@ def say(text: str) -> None:
     sys.stderr.flush()
 
 
+def redraw(text: str) -> None:
+    """Replace the terminal's last line. Anywhere else it does nothing."""
+    if sys.stderr.isatty():
+        sys.stderr.write(f"\r\x1b[K{text}")
+        sys.stderr.flush()
+
+
 @contextmanager
 def step(title: str) -> Iterator[None]:
     say(f"==> {title}")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 MAGIC = b"\x7fELF"
 X86_64 = 62
@@ -19,6 +19,7 @@ LONGEST_STRING = 1 << 20
 MOST_ENTRIES = 10_000
 _WINDOW = 3 << 19  # a whole number of symbols
 _NO_BITS = 8
+_LOAD, _EXECUTABLE = 1, 1
 
 
 class Damaged(Exception):
@@ -39,6 +40,18 @@ class _Plain:
 
     def read(self, offset: int, length: int) -> bytes:
         return os.pread(self.descriptor, length, offset)
+
+
+@dataclass
+class InMemory:
+    data: bytes
+
+    @property
+    def size(self) -> int:
+        return len(self.data)
+
+    def read(self, offset: int, length: int) -> bytes:
+        return self.data[offset : offset + length]
 
 
 @contextmanager
@@ -66,6 +79,13 @@ class Section:
         for start in range(0, self.size, _WINDOW):
             yield self.read(start, min(_WINDOW + overlap, self.size - start))
 
+    def find(self, text: bytes) -> Iterator[int]:
+        """Every offset at which `text` starts."""
+        for number, window in enumerate(self.windows(overlap=len(text) - 1)):
+            at = -1
+            while (at := window.find(text, at + 1)) >= 0:
+                yield number * _WINDOW + at
+
     def string(self, offset: int) -> str:
         for length in (256, 8192, LONGEST_STRING):
             text, end, _ = self.read(offset, max(min(length, self.size - offset), 1)).partition(
@@ -76,9 +96,19 @@ class Section:
         raise Damaged("a name has no end")
 
 
+class Symbol(NamedTuple):
+    name: str
+    kind: int
+    other: int
+    section: int
+    """0 if it is not defined in this file."""
+    value: int
+    size: int
+
+
 class Elf:
     def __init__(self, source: ByteReader) -> None:
-        whole = Section(source, 0, source.size)
+        self._whole = whole = Section(source, 0, source.size)
         if source.size < 64 or whole.read(0, 6) != MAGIC + b"\x02\x01":
             raise Damaged("it is not a 64-bit little-endian ELF file")
         self.machine, table, entry_size, count, names_index = whole.unpack("<18xH20xQ10xHHH", 0)
@@ -92,12 +122,39 @@ class Elf:
             for name, kind, offset, size in rows
             if kind != _NO_BITS
         }
+        self._blank = {name: size for name, kind, _, size in rows if kind == _NO_BITS}
+        self._names = names
         if any(part.offset + part.size > source.size for part in self._sections.values()):
             raise Damaged("a section lies past the end of the file")
 
     def section(self, name: str) -> Section:
         """The named section, or an empty one."""
         return self._sections.get(name, self._empty)
+
+    def blank_sections(self) -> dict[str, int]:
+        """The size of each section that takes memory, and no room in the file."""
+        return {self._names.string(name): size for name, size in self._blank.items()}
+
+    def symbols(self, named: str | None = None) -> list[Symbol]:
+        """The full symbol table in order, or just the symbols of one name."""
+        names = self.section(".strtab")
+        offsets = {*names.find(f"{named}\0".encode())} if named else None
+        return [
+            Symbol(names.string(name), info & 15, *rest)
+            for window in self.section(".symtab").windows()
+            for name, info, *rest in struct.iter_unpack("<IBBHQQ", window)
+            if offsets is None or name in offsets
+        ]
+
+    def code_segments(self) -> list[tuple[range, int]]:
+        """The bytes that are loaded as code, and what to add to an offset to get its address."""
+        table, count = self._whole.unpack("<32xQ16xH", 0)
+        rows = struct.iter_unpack("<IIQQ8xQ16x", self._whole.read(table, count * 56))
+        return [
+            (range(offset, offset + size), address - offset)
+            for kind, flags, offset, address, size in rows
+            if kind == _LOAD and flags & _EXECUTABLE
+        ]
 
     def dynamic(self, wanted: int) -> list[str]:
         """The text of every dynamic entry with the tag NEEDED, SONAME, RPATH or RUNPATH."""

@@ -1,7 +1,7 @@
 """The one type in which rules and checks report."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Severity = Literal["error", "warning", "info"]
@@ -21,3 +21,8 @@ class Finding:
 
 def errors_in(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity == "error"]
+
+
+def as_warnings(findings: Iterable[Finding]) -> list[Finding]:
+    """What --force makes of errors."""
+    return [replace(it, severity="warning") if it.severity == "error" else it for it in findings]

@@ -1,6 +1,7 @@
 """Decides what a patient should do. It reads the builder's disk and changes nothing."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -145,14 +146,17 @@ def _working(options: Sequence[Choice]) -> list[Choice]:
 def _build(
     options: Sequence[Choice], patient: Patient, practice: Practice, opening: str
 ) -> Advice | None:
-    if not (working := _working(options)):
+    working = _working(options)
+    # A source build leads, since no retargeted wheel has run on a card.
+    if not (best := next((option for option in working if not option.target.retargets), None)):
         return None
-    best, *others = working
+    others = [option for option in working if option is not best]
     target, here = best.target, _builds_here(best, patient, practice)
     builder = practice.builder if here else patient.profile
     plan = make_plan(practice.catalog, target, builder, practice.cache)
     cost, findings = estimate(plan), [*best.findings, *plan.findings]
-    findings += check_supplies(plan, here)
+    findings += [*check_supplies(plan, here), *_retargeting(options, best, patient, practice)]
+    quicker = next((it.target.name for it in others if it.target.retargets), None)
     if here:
         findings += check_disk(practice.cache.root, disk_of(practice.cache.root), cost.disk_bytes)
     command = _command(best, patient, practice)
@@ -160,7 +164,8 @@ def _build(
     where = "" if here else " on that machine (`plan` works here too)"
     return Advice(
         verdict="build",
-        summary=f"{opening} {target.name}{where}: {target.summary}.",
+        summary=f"{opening} {target.name}{where}: {target.summary}."
+        + (f" That takes hours, so consider trying {quicker} first." if quicker else ""),
         recommended=target.name,
         evidence=target.evidence,
         commands=[*preview, command],
@@ -168,6 +173,26 @@ def _build(
         estimate=cost,
         findings=findings,
     )
+
+
+def _retargeting(
+    options: Sequence[Choice], best: Choice, patient: Patient, practice: Practice
+) -> Iterator[Finding]:
+    """The quicker route, or why this CPU cannot take it."""
+    if not (quick := next((option for option in options if option.target.retargets), None)):
+        return
+    name = quick.target.name
+    if patient.lacks_avx:
+        cause = f"{name} would take only minutes, but its wheel needs a CPU with AVX."
+        yield Finding("needs-avx", "info", cause, f"So build {best.target.name} from source.")
+    elif not errors_in(quick.findings):
+        cause = (
+            f"{name} makes a wheel in minutes, from the official one. It needs a CPU with AVX, and"
+            " it is experimental: it has never run on a real card."
+        )
+        cause += "".join(f" {it.cause}" for it in quick.findings if it not in best.findings)
+        cure = f"To try it: {shlex.join(_command(quick, patient, practice))}"
+        yield Finding("quicker-route", "info", cause, cure)
 
 
 def _builds_here(choice: Choice, patient: Patient, practice: Practice) -> bool:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from tfrevive.catalog.model import Bundled, Catalog, Target
+from tfrevive.catalog.model import Bundled, Catalog, Target, is_for
 from tfrevive.core.findings import Finding
 from tfrevive.doctor.described_machine import Patient
+from tfrevive.machine.cards import LOWEST_CAPABILITY
 from tfrevive.plan.compatibility import check_tools
 from tfrevive.plan.profile_rules import check_gpu, check_runner, profile_settings
 from tfrevive.plan.resolve import resolve_target
@@ -38,6 +39,8 @@ def choices(catalog: Catalog, patient: Patient, backend: str) -> list[Choice]:
         if (target.backend, target.system) == (backend, patient.profile.system)
         and all(_compiles(catalog, target, number) for number in numbers)
     ]
+    if not numbers or numbers[0] != LOWEST_CAPABILITY:
+        targets = [target for target in targets if not target.retargets]
     if numbers:
         targets.sort(key=lambda target: _nearness(target, numbers[0]), reverse=True)
     return [_choice(catalog, target, wanted, patient) for target in targets]
@@ -62,7 +65,11 @@ def _nearness(target: Target, capability: Version) -> Version:
 
 def _choice(catalog: Catalog, plain: Target, wanted: Mapping[str, str], patient: Patient) -> Choice:
     own = {"march": plain.march, "capabilities": ",".join(plain.capabilities)}
-    settings = {key: value for key, value in sorted(wanted.items()) if value != own[key]}
+    settings = {
+        key: value
+        for key, value in sorted(wanted.items())
+        if value != own[key] and is_for(plain.method, key)
+    }
     target = resolve_target(catalog, plain.name, map("=".join, settings.items()))
     check = check_gpu if patient.source == "name" else check_runner
     return Choice(target, settings, check(target, patient.profile))

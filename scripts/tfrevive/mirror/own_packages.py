@@ -1,6 +1,5 @@
 """tf-revive itself and what it needs, so that a machine with no network can start."""
 
-import base64
 import hashlib
 import sys
 import zipfile
@@ -12,6 +11,7 @@ from tfrevive.core.files import sha256_of
 from tfrevive.core.folders import PACKAGE, PROJECT, Cache
 from tfrevive.runtime.virtualenv import make_virtualenv, pip
 from tfrevive.toolchain.sources import Sources
+from tfrevive.wheel.writing import record_digest
 
 # Some of the packages are compiled for one Python.
 REQUIREMENTS = f"tf-revive-python{sys.version_info.major}.{sys.version_info.minor}.txt"
@@ -39,7 +39,7 @@ def own_wheel(folder: Path) -> Path:
     members[f"{name}.dist-info/WHEEL"] = _WHEEL
     for part in ("METADATA", "entry_points.txt"):
         members[f"{name}.dist-info/{part}"] = (installed.read_text(part) or "").encode()
-    rows = [f"{path},sha256={_digest(data)},{len(data)}\n" for path, data in members.items()]
+    rows = [f"{path},{_digest(data)},{len(data)}\n" for path, data in members.items()]
     members[f"{name}.dist-info/RECORD"] = "".join([*rows, f"{name}.dist-info/RECORD,,\n"]).encode()
     with zipfile.ZipFile(wheel := folder / f"{name}-py3-none-any.whl", "w") as archive:
         for path, data in members.items():
@@ -60,4 +60,4 @@ def _own_files() -> dict[str, Path]:
 
 
 def _digest(data: bytes) -> str:
-    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
+    return record_digest(hashlib.sha256(data).digest())

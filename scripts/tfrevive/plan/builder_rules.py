@@ -54,7 +54,7 @@ def _own_paths(target: Target) -> Iterator[Finding]:
             yield Finding("tool-path", "error", cause, cure)
 
 
-def _machine(target: Target, machine: Profile) -> Iterator[Finding]:
+def check_system(target: Target, machine: Profile) -> Iterator[Finding]:
     if (machine.system, machine.architecture) != (target.system, "x86_64"):
         cause = (
             f"This is {machine.system} on {machine.architecture}, and {target.name} is built on"
@@ -62,10 +62,15 @@ def _machine(target: Target, machine: Profile) -> Iterator[Finding]:
         )
         cure = "Build on such a machine. To see its plan here, pass its --profile."
         yield Finding("platform", "error", cause, cure)
-        return
-    if target.system == "Linux" and Version(machine.glibc or "0") < OLDEST_GLIBC:
+    elif target.system == "Linux" and Version(machine.glibc or "0") < OLDEST_GLIBC:
         cause = f"The tools need glibc {OLDEST_GLIBC}; this system has {machine.glibc or 'none'}."
         yield Finding("glibc", "error", cause, "Build on a newer system, or in a container of one.")
+
+
+def _machine(target: Target, machine: Profile) -> Iterator[Finding]:
+    yield from (found := list(check_system(target, machine)))
+    if any(finding.id == "platform" for finding in found):
+        return
     if machine.missing_programs:
         cause = f"The build calls programs that are missing: {', '.join(machine.missing_programs)}."
         yield Finding("host-programs", "error", cause, "Install them with the system's packages.")

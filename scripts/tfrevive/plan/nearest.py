@@ -31,7 +31,7 @@ def nearest_plan(catalog: Catalog, refused: Target, tools: Path, xcode: str | No
 
 def _purpose(target: Target) -> object:
     is_demo = isinstance(target.tools["tensorflow"].source, Bundled)
-    return target.system, target.backend, target.capabilities, is_demo
+    return target.method, target.system, target.backend, target.capabilities, is_demo
 
 
 def _candidates(catalog: Catalog, refused: Target) -> Iterator[tuple[str, Sequence[str]]]:

@@ -3,15 +3,15 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tfrevive.catalog.artifacts import ARTIFACTS, PACKAGE_TARGET, is_label, labels_of
-from tfrevive.catalog.model import Catalog, Conda, Git, Target
+from tfrevive.catalog.model import Catalog, Conda, Target
 from tfrevive.core.environment import clean_environment
-from tfrevive.core.findings import Finding, errors_in
+from tfrevive.core.errors import BadInput
+from tfrevive.core.findings import Finding, as_warnings, errors_in
 from tfrevive.core.folders import Cache
-from tfrevive.core.secrets import scrubbed
 from tfrevive.machine.march import required_flags
 from tfrevive.machine.profile import Profile
 from tfrevive.plan import bazel_flags
@@ -21,6 +21,7 @@ from tfrevive.plan.builder_rules import check_builder
 from tfrevive.plan.compatibility import check_tools
 from tfrevive.plan.layout import Layout
 from tfrevive.plan.nearest import nearest_plan
+from tfrevive.plan.plan_json import plan_json
 from tfrevive.plan.profile_rules import check_runner
 
 __all__ = ["ARTIFACTS", "PACKAGE_TARGET", "Plan", "make_plan"]
@@ -89,31 +90,15 @@ class Plan:
         return self.bazel_command("build", *rest, startup=[bazel_flags.SHORT_RUN, *startup])
 
     def to_json(self) -> dict[str, object]:
-        target, tools = self.target, self.target.tools.items()
-        described = {
-            "target": target.name,
-            "backend": target.backend,
-            "artifact": self.artifact,
+        details = {
             "labels": self.labels,
-            "tools": {key: tool.version for key, tool in tools},
-            "entries": {key: tool.label for key, tool in tools if "/" not in tool.label},
-            "overrides": target.overrides,
-            "own_tools": {key: str(tool.own_path) for key, tool in tools if tool.own_path},
-            "commits": {key: t.source.commit for key, t in tools if isinstance(t.source, Git)},
-            "capabilities": target.capabilities,
-            "march": target.march,
-            "xla": target.xla,
-            "features": target.features,
-            "patches": [str(patch) for patch in target.patches],
             "source_tree": str(self.layout.tree),
             "environment": self.environment,
             "configure_env": self.configure_env,
             "bazelrc": self.bazelrc,
             "command": self.bazel_build(),
-            "downloads": {key: [asdict(pin) for pin in tool.pins] for key, tool in tools},
-            "findings": [asdict(finding) for finding in self.findings],
         }
-        return dict(scrubbed(described))
+        return plan_json(self.target, self.artifact, self.findings, details)
 
 
 def make_plan(
@@ -131,6 +116,9 @@ def make_plan(
     force: bool = False,
 ) -> Plan:
     """`machine` builds. `runner`, if there is one, is the machine that the wheel is for."""
+    if target.retargets:
+        cause = f"{target.name} is made from an official wheel, with no source tree and no Bazel."
+        raise BadInput(cause, "Use `build` for it, or name a target that builds from source.")
     layout, backend, sharing = Layout(target, cache), BACKENDS[target.backend], sharing or Sharing()
     # An unknown artifact is refused here, not at the first step that needs its labels.
     labels_of(artifact, target.release)
@@ -157,7 +145,7 @@ def make_plan(
         local_flags=list(bazel_flags.local_flags(layout, machine, mirror, sharing, heap)),
         user_args=tuple(word for word in bazel_args if word not in for_java),
         artifact=artifact,
-        findings=[_forced(finding) for finding in findings] if force else findings,
+        findings=as_warnings(findings) if force else findings,
         force=force,
         heap_mb=heap,
         disk_cache=bazel_flags.disk_cache(layout, sharing),
@@ -175,10 +163,6 @@ def _with_nearest_plan(catalog: Catalog, layout: Layout, machine: Profile) -> li
         replace(f, cure=f"{f.cure} {advice}".strip()) if f.severity == "error" else f
         for f in findings
     ]
-
-
-def _forced(finding: Finding) -> Finding:
-    return replace(finding, severity="warning") if finding.severity == "error" else finding
 
 
 def _answers(layout: Layout) -> dict[str, str]:

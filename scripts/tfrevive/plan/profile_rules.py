@@ -16,7 +16,7 @@ from tfrevive.machine.cards import (
 )
 from tfrevive.machine.march import best_march, flag_name, has_flag, missing_flags, required_flags
 from tfrevive.machine.profile import Card, Profile
-from tfrevive.plan.resolve import resolve_target
+from tfrevive.plan.resolve import DEFAULT_TARGET, resolve_target
 
 # The catalogue's compilers link against this release of glibc, whatever the builder has.
 SYSROOT_GLIBC = "2.17"
@@ -48,6 +48,8 @@ def fitted(
     settings = profile_settings(profile)
     if target.backend != "cuda":
         settings.pop("capabilities", None)
+    if target.retargets:
+        del settings["march"]
     in_order = [*target.overrides, *map("=".join, settings.items()), *overrides]
     return resolve_target(catalog, target.base, in_order, called=target.name)
 
@@ -60,8 +62,20 @@ def check_runner(target: Target, profile: Profile) -> list[Finding]:
             f" {profile.system} on {profile.architecture}."
         )
         return [Finding("runner-platform", "error", cause, _ASK_DOCTOR)]
+    if target.retargets:
+        # The Python and the libraries that `install` adds need this glibc.
+        needs = check_needs(profile, SYSROOT_GLIBC, None)
+        return [*check_avx(target, profile, "that machine"), *needs, *check_gpu(target, profile)]
     cpu = [*_cpu(target.march, profile), *check_cpu_floor(target, profile)]
     return [*cpu, *_libraries(target, profile), *check_gpu(target, profile)]
+
+
+def check_avx(target: Target, profile: Profile, whose: str) -> Iterator[Finding]:
+    """A retargeted wheel keeps the official one's host code."""
+    if "avx" not in profile.cpu_flags:
+        cause = f"The wheel of {target.name} needs a CPU with AVX, and {whose} has none."
+        cure = f"Build from source instead, which takes hours: --target={DEFAULT_TARGET}"
+        yield Finding("needs-avx", "error", cause, cure)
 
 
 def check_cpu_floor(target: Target, profile: Profile) -> Iterator[Finding]:
@@ -87,6 +101,8 @@ def check_gpu(target: Target, profile: Profile) -> list[Finding]:
         findings += _macos(profile)
     elif served and cuda.driver:
         findings += check_driver(cuda.version, cuda.driver, served, profile.driver)
+    if served and target.retargets:
+        findings += _older_than_compiler(target.tools["ptx-compiler"].number, profile.driver)
     # Twin cards would each say the same.
     return list(dict.fromkeys(findings))
 
@@ -154,6 +170,13 @@ def runs_on(built: Iterable[str], capability: str) -> bool:
 
 def reaches(version: str | None, wanted: str) -> bool:
     return version is not None and Version(version) >= Version(wanted)
+
+
+def _older_than_compiler(compiler: Version | None, driver: str | None) -> Iterator[Finding]:
+    if compiler and driver and Version(driver).major < compiler.major:
+        cause = f"Driver {driver} may refuse code from the compiler of driver {compiler.major}."
+        cure = f"Install branch {compiler.major}, or build from source: --target={DEFAULT_TARGET}"
+        yield Finding("runner-driver-older", "warning", cause, cure)
 
 
 def _libstdcxx(profile: Profile, need: str, severity: Severity) -> Finding:

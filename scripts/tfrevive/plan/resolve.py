@@ -8,20 +8,32 @@ from pathlib import Path
 from packaging.version import Version
 
 from tfrevive.catalog.model import (
+    METHOD_KEYS,
     REPLACE,
     REPOSITORY_NAME,
     SETTABLE_KEYS,
     TOOL_KEYS,
     Catalog,
-    Own,
     Setting,
     Target,
     Tool,
+    is_for,
+    method_of,
     repository_key,
 )
 from tfrevive.core.errors import BadInput, suggest
 from tfrevive.core.folders import user_path
-from tfrevive.plan.own_tools import own_tool, supplied_tool
+from tfrevive.plan.retarget_tools import OFFICIAL_MARCH, retarget_tools
+from tfrevive.plan.tool_choice import chosen_tool, find_tool
+
+__all__ = [
+    "DEFAULT_TARGET",
+    "LARGEST_PATCH",
+    "NONE",
+    "ONLY_WITH_CUDA",
+    "find_tool",
+    "resolve_target",
+]
 
 DEFAULT_TARGET = "cc30"
 NONE = "none"
@@ -41,40 +53,65 @@ def resolve_target(
     if name not in catalog.targets:
         raise BadInput(f"There is no target '{name}'.", suggest(name, catalog.targets))
     given = dict(map(_override, overrides))
-    settings = _settings(name, catalog.targets[name], given)
-    system = settings["system"].text if "system" in settings else "Linux"
-    tools: dict[str, Tool] = {}
-    for key, kind in TOOL_KEYS.items():
-        if key in settings:
-            tools[key] = _tool(catalog, kind, settings[key], tools, catalog.targets[name].get(key))
-    if system == "Linux":
-        tools["helpers"] = list(catalog.tools["helpers"].values())[-1]
-    release = tools["tensorflow"].release
-    replaced = {k.removeprefix(REPLACE): v for k, v in settings.items() if k.startswith(REPLACE)}
-    repositories = {
-        repository: Setting(label, f"{tools['tensorflow']}: repository {repository}", Path())
-        for repository, label in {**release.repositories, **release.rehearsal}.items()
-    }
-    for repository, setting in (repositories | replaced).items():
-        if not re.fullmatch(REPOSITORY_NAME, repository):
-            cure = "Use the name that tensorflow/workspace.bzl gives it, such as llvm-project."
-            raise BadInput(f"{setting.where}: '{repository}' is not a repository's name.", cure)
-        tools[repository_key(repository)] = _tool(catalog, "repository", setting, tools, None)
+    written = catalog.targets[name]
+    method = method_of(written)
+    for key in given:
+        if not is_for(method, key):
+            cure = f"Leave it out. The keys of {name} are: {', '.join(METHOD_KEYS[method])}."
+            raise BadInput(f"--set {key} means nothing to {name}, which is made by {method}.", cure)
+    if method == "retarget":
+        settings = {**written, **given}
+        tools, march = retarget_tools(catalog, settings, given), OFFICIAL_MARCH
+    else:
+        settings = _settings(name, written, given)
+        tools = _bazel_tools(catalog, settings, written)
+        march = _march(settings["march"]) if "march" in settings else "x86-64"
     return Target(
         name=called or name,
         summary=catalog.describe(name)["summary"],
         evidence=catalog.describe(name)["evidence"],
         tools=tools,
         capabilities=_capabilities(settings["capabilities"]) if "cuda" in tools else (),
-        march=_march(settings["march"]) if "march" in settings else "x86-64",
+        march=march,
         xla="xla" in settings and _switch(settings["xla"]),
-        system=system,
+        system=_system(settings),
         features=_features(settings.get("features"), tools["tensorflow"]),
         patches=_patches(settings.get("patches")),
-        replaced=tuple(replaced),
+        replaced=tuple(_replaced(settings)),
         base=name,
         overrides=tuple(f"{key}={setting.text}" for key, setting in given.items()),
+        method=method,
     )
+
+
+def _system(settings: Mapping[str, Setting]) -> str:
+    return settings["system"].text if "system" in settings else "Linux"
+
+
+def _replaced(settings: Mapping[str, Setting]) -> dict[str, Setting]:
+    return {k.removeprefix(REPLACE): v for k, v in settings.items() if k.startswith(REPLACE)}
+
+
+def _bazel_tools(
+    catalog: Catalog, settings: Mapping[str, Setting], written: Mapping[str, Setting]
+) -> dict[str, Tool]:
+    tools: dict[str, Tool] = {}
+    for key, kind in TOOL_KEYS.items():
+        if key in settings:
+            tools[key] = chosen_tool(catalog, kind, settings[key], tools, written.get(key))
+    if _system(settings) == "Linux":
+        tools["helpers"] = list(catalog.tools["helpers"].values())[-1]
+    release = tools["tensorflow"].release
+    repositories = {
+        repository: Setting(label, f"{tools['tensorflow']}: repository {repository}", Path())
+        for repository, label in {**release.repositories, **release.rehearsal}.items()
+    }
+    for repository, setting in (repositories | _replaced(settings)).items():
+        if not re.fullmatch(REPOSITORY_NAME, repository):
+            cure = "Use the name that tensorflow/workspace.bzl gives it, such as llvm-project."
+            raise BadInput(f"{setting.where}: '{repository}' is not a repository's name.", cure)
+        tools[repository_key(repository)] = chosen_tool(catalog, "repository", setting, tools, None)
+    return tools
 
 
 def _settings(
@@ -102,22 +139,6 @@ def _settings(
     return {"nvcc-gcc": settings["host-gcc"], **settings}
 
 
-def find_tool(
-    catalog: Catalog, kind: str, prefix: str, chosen: Mapping[str, Version]
-) -> Tool | None:
-    """The newest entry whose label starts with `prefix`, preferring one that suits `chosen`."""
-
-    def preference(tool: Tool) -> tuple[bool, bool, Version]:
-        suits = all(
-            chosen[key] in allowed for key, allowed in tool.accepts.items() if key in chosen
-        )
-        return tool.label == prefix, suits, tool.number or Version("0")
-
-    pattern = re.compile(re.escape(prefix) + r"($|[.+])")
-    matches = [tool for tool in catalog.tools[kind].values() if pattern.match(tool.label)]
-    return max(matches, key=preference, default=None)
-
-
 def _override(text: str) -> tuple[str, Setting]:
     key, _, value = (part.strip() for part in text.partition("="))
     if key not in SETTABLE_KEYS and not key.startswith(REPLACE):
@@ -126,23 +147,6 @@ def _override(text: str) -> tuple[str, Setting]:
     if not value:
         raise BadInput(f"--set {text} has no value.", f"Write --set {key}=VALUE.")
     return key, Setting(value, f"--set {key}", Path())
-
-
-def _tool(
-    catalog: Catalog, kind: str, setting: Setting, chosen: Mapping[str, Tool], usual: Setting | None
-) -> Tool:
-    text = setting.text.strip()
-    path = user_path(text, setting.base)
-    numbers = {key: tool.number for key, tool in chosen.items() if tool.number}
-    if "/" not in text and (tool := find_tool(catalog, kind, text, numbers)):
-        return supplied_tool(tool) if isinstance(tool.source, Own) else tool
-    if "/" in text or (text and path.exists()):
-        model = find_tool(catalog, kind, usual.text, numbers) if usual else None
-        return own_tool(catalog, kind, path, setting.where, model)
-    raise BadInput(
-        f"{setting.where}: the catalogue has no {kind} '{text}'.",
-        f"{suggest(text, catalog.tools[kind])} Or give the path of your own.",
-    )
 
 
 def _features(setting: Setting | None, tensorflow: Tool) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """Makes a virtualenv of a target's Python, and runs its pip."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -8,13 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tfrevive.catalog.model import Tool
-from tfrevive.core.environment import clean_environment, network_settings
+from tfrevive.core.environment import clean_environment, pip_settings
 from tfrevive.core.process import Argv, run
 from tfrevive.plan.layout import program_of
 from tfrevive.toolchain.mirror_list import verified_wheels
 from tfrevive.toolchain.sources import Sources
 
-_PIP_REDIRECTIONS = ("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "PIP_NO_DEPS")
 _PIP_FOLDERS = ("lib/python3*/site-packages/pip", "lib/python3*/site-packages/pip-*-info")
 
 
@@ -42,15 +40,9 @@ def make_virtualenv(python: Tool, tools: Path, venv: Path, log: Path) -> None:
 
 
 def pip(venv: Path, verb: str, arguments: Argv, sources: Sources, log: Path) -> None:
-    # The user's pip settings name their package index, so those do pass through.
-    settings = {
-        name: value
-        for name, value in os.environ.items()
-        if name.startswith(("PIP_", "XDG_", "HOME")) and name not in _PIP_REDIRECTIONS
-    }
     options = ["--prefer-binary", "--disable-pip-version-check"]
     options += ["--no-index"] if sources.offline else []
-    variables = {**settings, **network_settings(), **venv_variables(venv), "PIP_USER": "0"}
+    variables = {**pip_settings(), **venv_variables(venv)}
     with _page_of(verified_wheels(sources)) as page:
         options += ["--find-links", page.as_uri()] if sources.folder else []
         argv: Argv = [venv / "bin/python", "-m", "pip", verb, *options, *arguments]

@@ -8,6 +8,7 @@ from tfrevive.core.elf import is_elf
 from tfrevive.core.scratch import scratch
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.plan import Plan
+from tfrevive.plan.retarget_plan import RetargetPlan
 from tfrevive.smoke.report import require_clear
 from tfrevive.smoke.suite import prove
 from tfrevive.toolchain.archives import unpack_archive
@@ -21,7 +22,11 @@ from tfrevive.wheel.subject import Subject
 
 
 def prove_result(
-    catalog: Catalog, plan: Plan, result: Path, sources: Sources, runner: Profile | None
+    catalog: Catalog,
+    plan: Plan | RetargetPlan,
+    result: Path,
+    sources: Sources,
+    runner: Profile | None,
 ) -> None:
     if plan.target.system != "Linux":
         say("warning: only Linux binaries can be checked. Nothing shows that this uses the card.")
@@ -35,7 +40,7 @@ def prove_result(
     require_clear(checks, f"It is kept apart, as {result}, because it failed", log)
 
 
-def _contents(plan: Plan, result: Path) -> Contents:
+def _contents(plan: Plan | RetargetPlan, result: Path) -> Contents:
     if plan.artifact == "wheel":
         return read_contents(result)
     if result.is_dir():

@@ -42,6 +42,17 @@ def unpack_tar_stream(stream: BinaryIO, archive: Path, folder: Path) -> None:
         _untar(tar, archive, folder)
 
 
+def unpack_one(stream: BinaryIO, archive: Path, name: str, folder: Path) -> Path:
+    """Take one file from the top of the tar archive that starts where `stream` stands."""
+    with _reporting(archive), tarfile.open(fileobj=stream, mode="r|*", bufsize=1 << 16) as tar:
+        for member in tar:
+            if member.isfile() and os.path.normpath(member.name) == name:
+                _check_size(archive, member.size)
+                tar.extract(member, folder, filter="data")
+                return folder / name
+    raise ReviveError(f"{archive.name} does not hold {name}.", _CURE)
+
+
 @contextmanager
 def _reporting(archive: Path) -> Iterator[None]:
     try:

@@ -74,7 +74,7 @@ class _Batch:
     def fetch(self, pin: Pin) -> str | None:
         """Returns nothing, or a description of the missing file and of what was tried."""
         destination = self.folder / pin.file
-        origin = pin.url or f"{channel_url(str(pin.channel))}/{quote(pin.file)}"
+        origin = f"{channel_url(pin.channel)}/{quote(pin.file)}" if pin.channel else pin.url
         tried = []
         with locked(destination, self.stop):
             if destination.exists():
@@ -94,19 +94,21 @@ class _Batch:
                     mark_fetched(destination)
                     return None
         if self.sources.offline:
-            tried.append(f"{without_credentials(origin)}: not tried, because of --offline")
+            tried.append(
+                f"{without_credentials(origin or 'its source')}: not tried, because of --offline"
+            )
         return "\n".join(
             [f"  {pin.file}", f"    sha256 {pin.sha256}", *(f"    {t}" for t in tried)]
         )
 
-    def _candidates(self, pin: Pin, origin: str) -> list[Path | str]:
+    def _candidates(self, pin: Pin, origin: str | None) -> list[Path | str]:
         mirror = self.sources.mirror
         found: list[Path | str] = []
         if mirror:
             found.append(
                 mirror / pin.file if isinstance(mirror, Path) else f"{mirror}/{quote(pin.file)}"
             )
-        return found if self.sources.offline else [*found, origin]
+        return found if self.sources.offline or not origin else [*found, origin]
 
     def _transfer(self, pin: Pin, source: Path | str) -> None:
         bar = self.bars.add_task(pin.file, total=pin.size)

@@ -10,13 +10,15 @@ from typing import BinaryIO
 
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import CHUNK
-from tfrevive.toolchain.archives import unpack_tar_stream
+from tfrevive.toolchain.archives import unpack_one, unpack_tar_stream
 
 LONGEST_SCRIPT = 1 << 20
 _SIZE = re.compile(rb'^filesizes="(\d{1,15})"$', re.MULTILINE)
 # The script's length in lines: a variable from makeself 2.4.2, and a literal before.
 _LINES = re.compile(rb'(?:^skip="|head -n? ?)(\d{2,6})\b', re.MULTILINE)
 _MD5 = re.compile(rb'^MD5="(?!0{32})([0-9a-f]{32})"$', re.MULTILINE)
+# A driver's runfile comes from NVIDIA's own fork of makeself. This is its archive's first line.
+_DRIVER_START = re.compile(rb"^skip=(\d{1,7})$", re.MULTILINE)
 _AGAIN = "Download it again. Or install that toolkit, and pass its folder: --set cuda=/path/to/cuda"
 
 
@@ -36,6 +38,19 @@ def unpack_makeself(runfile: Path, folder: Path) -> Path:
         stream.seek(start)
         unpack_tar_stream(stream, runfile, folder)
     return folder
+
+
+def take_from_driver(runfile: Path, name: str, folder: Path) -> Path:
+    """Unpack one file of a driver. Its 32-bit twin, in a folder of its own, is not taken."""
+    with runfile.open("rb") as stream:
+        script = stream.read(LONGEST_SCRIPT)
+        if not script.startswith(b"#!") or not (first := _DRIVER_START.search(script)):
+            cause = f"{runfile.name} is not the runfile of an NVIDIA driver."
+            raise ReviveError(cause, "Download it again. A failed download is often a web page.")
+        stream.seek(0)
+        for _ in range(int(first[1]) - 1):
+            stream.readline(LONGEST_SCRIPT)
+        return unpack_one(stream, runfile, name, folder)
 
 
 def _md5(stream: BinaryIO, size: int) -> str:

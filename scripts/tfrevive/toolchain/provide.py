@@ -40,7 +40,7 @@ def provide(
             if not force:
                 needed = to_fetch + sum(map(unpacked_size, missing)) + reserve
                 require_space(into, needed, "Setting up and building" if reserve else "Setting up")
-            _show_licences(missing)
+            show_licences(missing)
             with step(f"Fetching and unpacking tools ({size_text(to_fetch)} or more to download)"):
                 _fetch_and_install(missing, cache, sources, into, git)
 
@@ -57,7 +57,7 @@ def _missing(tools: Iterable[Tool], into: Path) -> list[Tool]:
     return [tool for folder, tool in by_folder.items() if not folder.exists()]
 
 
-def _show_licences(tools: Sequence[Tool]) -> None:
+def show_licences(tools: Sequence[Tool]) -> None:
     for tool in tools:
         if tool.licence:
             say(f"Notice: {tool} is NVIDIA's software. Using it means accepting {tool.licence}")

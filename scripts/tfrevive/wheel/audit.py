@@ -101,6 +101,10 @@ def _gpu_code(subject: Subject) -> Iterator[Finding]:
         elif not code.usable(capability, (CUBIN,)):
             cause = f"For {name} it has only PTX, which the driver must compile: minutes, at first."
             yield Finding("ptx-only", "warning", cause, cure)
+        elif 0 < total - usable <= len(left_out := subject.target.tools["tensorflow"].left_out):
+            names = ", ".join(module.name for module in left_out)
+            cause = f"{total - usable} of its {total} groups of kernels have nothing for {name}."
+            yield Finding("left-out", "info", cause, f"Retargeting leaves out {names}.")
         elif usable < total:
             cause = f"{total - usable} of its {total} groups of kernels have nothing for {name}."
             # A few kernels from a linked library must not pass for TensorFlow's own.

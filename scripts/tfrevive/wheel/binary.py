@@ -13,7 +13,7 @@ CUDA_LIBRARY = re.compile(
 _CUDA_SYMBOL = re.compile(
     r"(cu[A-Z]|(__)?cuda[A-Z]|cu(blas|dnn|fft|rand|solver|sparse))\w+", re.ASCII
 )
-_GATE_MESSAGE = b"The minimum required Cuda capability is"
+GATE_MESSAGE = b"The minimum required Cuda capability is"
 _GATE_REACH = 4096
 _CODE_WINDOWS = 12
 # Plain "xla" and "cxx11" are no use: both occur in builds that have neither.
@@ -55,7 +55,7 @@ def read_binary(name: str, source: elf.ByteReader) -> Binary:
     for section in (".dynstr", ".rodata"):
         for window in file.section(section).windows(overlap=3 * _GATE_REACH):
             markers.update(key for key, text in _MARKERS.items() if text in window)
-            if (at := window.find(_GATE_MESSAGE)) >= 0:
+            if (at := window.find(GATE_MESSAGE)) >= 0:
                 near = window[max(at - _GATE_REACH, 0) : at + _GATE_REACH]
                 gate.update(map(bytes.decode, re.findall(rb"(?<=\0)[1-9]\.\d(?=\0)", near)))
     avx = sse = 0

@@ -1,10 +1,12 @@
-"""Counts the GPU code in a .nv_fatbin section, and decides which cards can run it.
+"""Finds and counts the GPU code in a .nv_fatbin section, and decides which cards can run it.
 
 The section is a run of containers, one for each compiled CUDA file. A container is a header and
 then entries, one for each architecture and kind. Only headers are read.
 """
 
+import struct
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ MAGIC = 0xBA55ED50
 PTX, CUBIN = 1, 2
 MOST_HEADERS = 500_000
 _CONTAINER_HEADER, _SMALLEST_ENTRY_HEADER = 16, 32
+_LONGEST_STRIDE = 1 << 20
 
 
 class Entry(NamedTuple):
@@ -26,6 +29,21 @@ class Entry(NamedTuple):
         if self.kind == CUBIN:
             return self.architecture // 10 == card // 10 and self.architecture <= card
         return self.kind == PTX and self.architecture <= card
+
+
+class Placed(NamedTuple):
+    """An entry, and where its header and its payload lie in the section."""
+
+    entry: Entry
+    start: int
+    payload: int
+    end: int
+
+
+class Container(NamedTuple):
+    start: int
+    end: int
+    entries: list[Placed]
 
 
 @dataclass
@@ -52,27 +70,43 @@ class GpuCode:
 
 
 def read_fatbin(section: Section) -> GpuCode:
-    code = GpuCode()
+    found = (tuple(it.entry for it in container.entries) for container in containers_in(section))
+    return GpuCode(Counter(found))
+
+
+def containers_in(section: Section) -> Iterator[Container]:
+    """Those that hold anything."""
     position = headers = 0
-    while position < section.size:
+    while (position := _past_zeros(section, position)) < section.size:
         if (headers := headers + 1) > MOST_HEADERS:
             raise Damaged(f"its GPU code has more than the limit of {MOST_HEADERS} headers")
-        # Linkers may pad between containers, and at the end.
-        if not any(section.read(position, min(8, section.size - position))):
-            position += 8
-            continue
         magic, header_size, size = section.unpack("<I2xHQ", position)
-        end = position + header_size + size
-        if magic != MAGIC or header_size < _CONTAINER_HEADER or end > section.size:
+        container = Container(position, position + header_size + size, [])
+        if magic != MAGIC or header_size < _CONTAINER_HEADER or container.end > section.size:
             raise Damaged(f"its GPU code has a bad container at byte {position}")
         position += header_size
-        entries = []
-        while position < end and (headers := headers + 1) <= MOST_HEADERS:
+        while position < container.end and (headers := headers + 1) <= MOST_HEADERS:
             kind, header_size, size, architecture = section.unpack("<H2xIQ12xI", position)
-            if header_size < _SMALLEST_ENTRY_HEADER or position + header_size + size > end:
+            payload = position + header_size
+            if header_size < _SMALLEST_ENTRY_HEADER or payload + size > container.end:
                 raise Damaged(f"its GPU code has a bad entry at byte {position}")
-            entries.append(Entry(kind, architecture))
-            position += header_size + size
-        if entries:
-            code.containers[tuple(entries)] += 1
-    return code
+            entry = Entry(kind, architecture)
+            container.entries.append(Placed(entry, position, payload, payload + size))
+            position = payload + size
+        if container.entries:
+            yield container
+
+
+def container_of(entries: bytes) -> bytes:
+    return struct.pack("<IHHQ", MAGIC, 1, _CONTAINER_HEADER, len(entries)) + entries
+
+
+def _past_zeros(section: Section, position: int) -> int:
+    """Linkers pad between containers and at the end, and retargeting leaves long gaps."""
+    stride = 8
+    while position < section.size:
+        piece = section.read(position, min(stride, section.size - position))
+        if piece != bytes(len(piece)):
+            return position + (len(piece) - len(piece.lstrip(b"\0"))) // 8 * 8
+        position, stride = position + stride, min(2 * stride, _LONGEST_STRIDE)
+    return position

@@ -21,7 +21,7 @@ RATIO_ALLOWANCE = 100 * 10**6
 MOST_MEMBERS = 200_000
 LARGEST_TEXT = 1 << 20
 
-_LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib|pyd)$")
+LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib|pyd)$")
 _TAG = r"[\w.]+-[\w.]+-[\w.]+"
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _AGAIN = "Download or copy it again, and compare its sha256 with the original's."
@@ -52,7 +52,7 @@ def read_contents(path: Path) -> Contents:
         except (zipfile.BadZipFile, ValueError, RuntimeError, OSError) as error:
             raise BadInput(f"{path} is a truncated or damaged zip archive.", _AGAIN) from error
         name = _wheel_name(path, source, members)
-        libraries = [info for info in members if _LIBRARY.search(info.filename)]
+        libraries = [info for info in members if LIBRARY.search(info.filename)]
         # One library is most of a wheel, so a second thread is enough for all the others.
         with ThreadPoolExecutor(2) as pool:
             binaries = list(

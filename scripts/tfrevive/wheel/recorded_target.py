@@ -5,7 +5,7 @@ Only the catalogue's entries are taken: a record from elsewhere must not name a 
 
 from collections.abc import Sequence
 
-from tfrevive.catalog.model import TOOL_KEYS, Catalog, Target
+from tfrevive.catalog.model import METHOD_TOOLS, Catalog, Target, is_for, method_of
 from tfrevive.plan.resolve import DEFAULT_TARGET, NONE, ONLY_WITH_CUDA, resolve_target
 from tfrevive.wheel.record import Record
 
@@ -13,14 +13,17 @@ from tfrevive.wheel.record import Record
 def recorded_target(catalog: Catalog, record: Record, overrides: Sequence[str]) -> Target:
     # A target from someone else's toolchains file is described well enough by its record.
     base = record.target if record.target in catalog.targets else DEFAULT_TARGET
-    if "computecpp" in record.tools and "computecpp" not in catalog.targets[base]:
-        base = next(name for name, keys in catalog.targets.items() if "computecpp" in keys)
+    for key in ("computecpp", "ptx-compiler", "bazel"):
+        if key in record.tools and key not in catalog.targets[base]:
+            base = catalog.first_with(key)
+    method = method_of(catalog.targets[base])
     settings = _settings(catalog, base, record)
     if "cuda" not in {**catalog.targets[base], **settings} and record.capabilities:
         settings["cuda"] = catalog.targets[DEFAULT_TARGET]["cuda"].text
 
     def resolved(features: Sequence[str]) -> Target:
-        given = [*map("=".join, settings.items()), f"features={','.join(features) or NONE}"]
+        recorded = {**settings, "features": ",".join(features) or NONE}
+        given = [f"{key}={text}" for key, text in recorded.items() if is_for(method, key)]
         return resolve_target(catalog, base, [*given, *overrides], called=record.target)
 
     # Which features there are depends on the release, and that may not be the recorded one.
@@ -29,7 +32,10 @@ def recorded_target(catalog: Catalog, record: Record, overrides: Sequence[str]) 
 
 
 def _settings(catalog: Catalog, base: str, record: Record) -> dict[str, str]:
-    labels = {key: _label(catalog, base, record, key) for key in TOOL_KEYS if key in record.tools}
+    kinds = METHOD_TOOLS[method_of(catalog.targets[base])].items()
+    labels = {
+        key: _label(catalog, base, record, key, kind) for key, kind in kinds if key in record.tools
+    }
     settings = {key: label for key, label in labels.items() if label} | {"march": record.march}
     if record.xla is not None:
         settings["xla"] = str(record.xla)
@@ -39,9 +45,9 @@ def _settings(catalog: Catalog, base: str, record: Record) -> dict[str, str]:
     return rest | {"cuda": NONE}
 
 
-def _label(catalog: Catalog, base: str, record: Record, key: str) -> str | None:
+def _label(catalog: Catalog, base: str, record: Record, key: str, kind: str) -> str | None:
     """Variants share a version. Without their labels, their downloads tell them apart."""
-    entries = catalog.tools[TOOL_KEYS[key]]
+    entries = catalog.tools[kind]
     if record.entries.get(key) in entries:
         return record.entries[key]
     alike = [tool for tool in entries.values() if tool.version == record.tools[key]]

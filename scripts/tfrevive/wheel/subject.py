@@ -9,6 +9,7 @@ from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.files import beside, sha256_of
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.resolve import DEFAULT_TARGET, resolve_target
+from tfrevive.plan.retarget_plan import LABEL
 from tfrevive.wheel.contents import Contents
 from tfrevive.wheel.reading import read_contents
 from tfrevive.wheel.record import read_record
@@ -32,7 +33,7 @@ class Subject:
 def find_subject(
     catalog: Catalog, wheel: Path | None, name: str | None, overrides: Sequence[str], dist: Path
 ) -> Subject:
-    """The flags decide; then the build record beside the wheel; then the default target."""
+    """The flags decide; then the record beside the wheel; then its version; then the default."""
     # A mistyped target must not be reported as one that has no wheel yet.
     if not wheel and name is not None and not (dist / name).is_dir():
         resolve_target(catalog, name, overrides)
@@ -44,9 +45,23 @@ def find_subject(
         raise BadInput(cause, f"Copy both again, or remove {beside(wheel, '.json')}")
     if record and name in (None, record.target):
         target = recorded_target(catalog, record, overrides)
+    elif not name and (settings := _retargeted_from(catalog, contents)):
+        base = catalog.first_with("ptx-compiler")
+        target = resolve_target(catalog, base, [*settings, *overrides])
     else:
         target = resolve_target(catalog, name or DEFAULT_TARGET, overrides)
     return Subject(catalog, target, contents)
+
+
+def _retargeted_from(catalog: Catalog, contents: Contents) -> list[str]:
+    """The settings that a retargeted wheel's own version gives, when its record has been lost."""
+    if not contents.wheel:
+        return []
+    version = contents.wheel.version
+    label, *cards = (version.local or "").split(".")
+    if label != LABEL or not cards or version.public not in catalog.tools["tensorflow-wheel"]:
+        return []
+    return [f"tensorflow={version.public}", f"capabilities={','.join(cards)}"]
 
 
 def newest_wheel(dist: Path, name: str | None) -> Path:

@@ -21,10 +21,7 @@ _INPUT_STEP = 1 << 15
 def open_member(archive: ByteReader, info: zipfile.ZipInfo) -> ByteReader:
     if info.flag_bits & 1 or info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise Damaged("it is encrypted, or compressed in a way that wheels do not use")
-    header = Section(archive, info.header_offset, 30)
-    name_length, extra_length = header.unpack("<26xHH", 0)
-    start = info.header_offset + 30 + name_length + extra_length
-    stored = Section(archive, start, info.compress_size)
+    stored = as_stored(archive, info)
     if info.compress_type == zipfile.ZIP_DEFLATED:
         return _Inflated(stored, info)
     checksum = 0
@@ -32,6 +29,13 @@ def open_member(archive: ByteReader, info: zipfile.ZipInfo) -> ByteReader:
         checksum = zlib_ng.crc32(window, checksum)
     _check(checksum, info)
     return stored
+
+
+def as_stored(archive: ByteReader, info: zipfile.ZipInfo) -> Section:
+    """The member's bytes in the archive, still compressed."""
+    name_length, extra_length = Section(archive, info.header_offset, 30).unpack("<26xHH", 0)
+    start = info.header_offset + 30 + name_length + extra_length
+    return Section(archive, start, info.compress_size)
 
 
 def _check(checksum: int, info: zipfile.ZipInfo) -> None:

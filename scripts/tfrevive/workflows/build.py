@@ -12,7 +12,7 @@ from tfrevive.bazel.disk_room import require_room, room_to_reserve
 from tfrevive.bazel.effective_flags import check_effect
 from tfrevive.bazel.launch import bazel_environment, new_log, run_to_the_end
 from tfrevive.bazel.preparation import Prepared, prepared
-from tfrevive.bazel.results import UNPROVEN, finished, move_up, package, results_folder
+from tfrevive.bazel.results import finished, package
 from tfrevive.bazel.testing import run_tests
 from tfrevive.catalog.model import Catalog
 from tfrevive.core.console import say, step
@@ -22,6 +22,7 @@ from tfrevive.plan.plan import Plan
 from tfrevive.smoke.proof import prove_result
 from tfrevive.toolchain.setup import Toolchain, toolchain_for
 from tfrevive.toolchain.sources import Sources
+from tfrevive.wheel.results import UNPROVEN, move_up, results_folder
 
 
 def setup_toolchain(plan: Plan, sources: Sources) -> Toolchain:
@@ -59,7 +60,7 @@ def build_and_prove(
     plan: Plan, sources: Sources, dist: Path, prove: Callable[[Path], None]
 ) -> Path:
     """Returns the wheel, the archive or the folder. It is in `unproven` until `prove` returns."""
-    folder = results_folder(plan, dist)
+    folder = results_folder(plan.target, dist)
     with prepared(plan, sources, room_to_reserve(plan)) as tree:
         if result := finished(tree, folder):
             say("Nothing has changed since this was built.")

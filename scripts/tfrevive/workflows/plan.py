@@ -12,6 +12,7 @@ from tfrevive.machine.detect import this_machine
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.bazel_flags import Sharing
 from tfrevive.plan.plan import Plan, make_plan
+from tfrevive.plan.retarget_plan import RetargetPlan, make_retarget_plan
 
 
 def targets(catalog: Catalog) -> list[dict[str, str]]:
@@ -31,14 +32,10 @@ def plan(
     force: bool = False,
 ) -> Plan:
     """For this machine and its cache. `runner` is the machine that the wheel is for."""
-    machine = this_machine()
-    # Nothing is cross-compiled, so the plan for another system is that machine's own.
-    if runner and machine.system != runner.system == target.system:
-        machine = runner
     return make_plan(
         catalog,
         target,
-        machine,
+        _builder(target, runner),
         Cache.default(),
         runner=runner,
         jobs=jobs,
@@ -50,13 +47,33 @@ def plan(
     )
 
 
-def refuse_if_doomed(made: Plan) -> None:
+def retarget_plan(
+    catalog: Catalog,
+    target: Target,
+    runner: Profile | None = None,
+    *,
+    jobs: int | None = None,
+    force: bool = False,
+) -> RetargetPlan:
+    machine, cache = _builder(target, runner), Cache.default()
+    return make_retarget_plan(
+        catalog, target, machine, cache, runner=runner, jobs=jobs, force=force
+    )
+
+
+def _builder(target: Target, runner: Profile | None) -> Profile:
+    """Nothing is cross-compiled, so the plan for another system is that machine's own."""
+    machine = this_machine()
+    return runner if runner and machine.system != runner.system == target.system else machine
+
+
+def refuse_if_doomed(made: Plan | RetargetPlan) -> None:
     if errors := errors_in(made.findings):
         names = ", ".join(dict.fromkeys(finding.id for finding in errors))
         raise BadInput(f"The plan is refused ({names}).", "Apply the cures above, or pass --force.")
 
 
-def refuse_if_elsewhere(made: Plan) -> None:
+def refuse_if_elsewhere(made: Plan | RetargetPlan) -> None:
     if made.machine.system != platform.system():
         cause = f"This plan is for a {made.machine.system} machine, and can only be shown here."
         raise BadInput(cause, "Run the command on that machine.")

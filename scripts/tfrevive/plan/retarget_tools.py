@@ -1,0 +1,151 @@
+"""Chooses the official wheel and the PTX compiler of a target that retargets, and what suits them.
+
+A user's own copy of either is taken for the pinned file that it equals. Any other is refused.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from tfrevive.catalog.model import (
+    RETARGET_TOOL_KEYS,
+    Catalog,
+    Own,
+    OwnArchive,
+    Setting,
+    Tool,
+    Wheels,
+)
+from tfrevive.catalog.pin import Pin
+from tfrevive.catalog.retarget_entries import python_of
+from tfrevive.core.errors import BadInput, suggest
+from tfrevive.core.files import sha256_of
+from tfrevive.core.folders import user_path
+from tfrevive.plan.tool_choice import chosen_tool, find_tool
+
+# Every official wheel with old enough PTX was compiled for AVX.
+OFFICIAL_MARCH = "sandybridge"
+LIBRARY = "libnvidia-ptxjitcompiler.so"
+LARGEST_LIBRARY = 200 * 10**6
+_WHEEL, _COMPILER = RETARGET_TOOL_KEYS["tensorflow"], RETARGET_TOOL_KEYS["ptx-compiler"]
+
+
+def retarget_tools(
+    catalog: Catalog, settings: Mapping[str, Setting], given: Collection[str]
+) -> dict[str, Tool]:
+    """The wheel decides the Python and the CUDA, except for those that are among `given`."""
+    wheel = _wheel(catalog, settings["tensorflow"])
+    offered = {python_of(pin): pin for pin in ([wheel.content] if wheel.content else wheel.pins)}
+    tools = {"tensorflow": wheel, "ptx-compiler": _compiler(catalog, settings["ptx-compiler"])}
+    suitable = {
+        "python": [SpecifierSet(f"=={series}.*") for series in offered],
+        "cuda": [wheel.accepts.get("cuda", SpecifierSet())],
+    }
+    for key, kind in RETARGET_TOOL_KEYS.items():
+        if key not in tools:
+            own = key == "cuda" and _path_in(settings[key])
+            tools[key] = chosen_tool(catalog, key if own else kind, settings[key], tools, None)
+        if key in suitable and key not in given:
+            tools[key] = _suited(catalog, tools[key], suitable[key])
+    pin = _for_python(wheel, offered, tools["python"], settings["python"])
+    source = wheel.source if wheel.own_path else Wheels((pin,))
+    return tools | {"tensorflow": replace(wheel, source=source, content=pin)}
+
+
+def known_compiler(catalog: Catalog, file: Path) -> Tool | None:
+    """The entry whose library this file is."""
+    if not file.is_file() or file.stat().st_size > LARGEST_LIBRARY:
+        return None
+    digest = sha256_of(file)
+    entries = catalog.tools[_COMPILER].values()
+    found = (tool for tool in entries if tool.content and tool.content.sha256 == digest)
+    return next((replace(tool, source=Own(file.resolve())) for tool in found), None)
+
+
+def _path_in(setting: Setting) -> Path | None:
+    text = setting.text.strip()
+    path = user_path(text, setting.base)
+    is_version = re.fullmatch(r"\d+(\.\d+)*(\+[\w.]+)?", text)
+    return path if "/" in text or (text and not is_version and path.exists()) else None
+
+
+def _suited(catalog: Catalog, usual: Tool, ranges: list[SpecifierSet]) -> Tool:
+    """The target's own choice if it will do, or else the catalogue's newest that will."""
+
+    def suits(tool: Tool) -> bool:
+        return any(tool.number in allowed for allowed in ranges if tool.number)
+
+    if usual.own_path or suits(usual):
+        return usual
+    others = (tool for tool in catalog.tools[usual.kind].values() if not tool.own_path)
+    return max(filter(suits, others), key=lambda tool: Version(tool.version), default=usual)
+
+
+def _for_python(wheel: Tool, offered: Mapping[str, Pin], python: Tool, setting: Setting) -> Pin:
+    series = ".".join(python.version.split(".")[:2])
+    if series not in offered:
+        what = wheel.own_path or f"The official TensorFlow {wheel.version}"
+        raise BadInput(
+            f"{setting.where}: {what} is for Python {', '.join(offered)}, not {series}.",
+            "Leave python out, or name one of those.",
+        )
+    return offered[series]
+
+
+def _wheel(catalog: Catalog, setting: Setting) -> Tool:
+    entries = catalog.tools[_WHEEL].values()
+    if not (path := _path_in(setting)):
+        text = setting.text.strip()
+        if found := find_tool(catalog, _WHEEL, text, {}):
+            return found
+        raise _refusal(catalog, setting, f"TensorFlow {text}", text)
+    if not path.is_file():
+        cure = "Give the official .whl file itself, or a release's number."
+        raise BadInput(f"{setting.where}: {path} is not a file.", cure)
+    # The size tells the pinned wheels apart at once. The checksum is compared before use.
+    size, pins = path.stat().st_size, [(tool, pin) for tool in entries for pin in tool.pins]
+    for tool, pin in pins:
+        if pin.size == size:
+            return replace(tool, source=Own(path.resolve()), content=pin)
+    for _, pin in pins:
+        if path.name.startswith(pin.file.removesuffix(".whl")):
+            how = "is cut short" if size < (pin.size or 0) else "is not the official wheel"
+            cause = f"{setting.where}: {path} {how}: it has {size:,} bytes, not {pin.size:,}."
+            raise BadInput(cause, "Download it again, or let tf-revive do that.")
+    raise _refusal(catalog, setting, str(path), path.name.partition("-")[2])
+
+
+def _refusal(catalog: Catalog, setting: Setting, what: str, name: str) -> BadInput:
+    """`name` starts with the release's number, if that is known."""
+    number = re.match(r"\d{1,3}(\.\d{1,3}){1,2}", name)
+    reasons = (why for span, why in catalog.unfit_wheels.items() if number and number[0] in span)
+    reason = next(reasons, "Only the pinned official wheels have been checked.")
+    return BadInput(
+        f"{setting.where}: {what} cannot be retargeted. {reason}",
+        f"Use one of {', '.join(catalog.tools[_WHEEL])}, or a target that builds from source.",
+    )
+
+
+def _compiler(catalog: Catalog, setting: Setting) -> Tool:
+    entries, text = catalog.tools[_COMPILER], setting.text.strip()
+    if not (path := _path_in(setting)):
+        if tool := find_tool(catalog, _COMPILER, text, {}):
+            return tool
+        cure = f"{suggest(text, entries)} Or give the path of your own {LIBRARY}."
+        raise BadInput(f"{setting.where}: the catalogue has no ptx-compiler '{text}'.", cure)
+    named = (tool for tool in entries.values() if tool.version in path.name)
+    if path.is_file() and path.suffix == ".run" and (tool := next(named, None)):
+        return replace(tool, source=OwnArchive(path.resolve()))
+    files = sorted(path.glob(f"{LIBRARY}*")) if path.is_dir() else [path]
+    if tool := next(filter(None, (known_compiler(catalog, file) for file in files)), None):
+        return tool
+    state = "is not a known PTX compiler" if path.exists() else "does not exist"
+    raise BadInput(
+        f"{setting.where}: {path} {state}.",
+        f"Give the 64-bit {LIBRARY} of NVIDIA's driver {' or '.join(entries)}, its folder, or that"
+        " driver's .run file. Or leave the setting out, so that it is downloaded.",
+    )

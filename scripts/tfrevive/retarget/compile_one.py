@@ -1,0 +1,52 @@
+"""Compiles one PTX file with NVIDIA's library, which needs neither a card nor a kernel module.
+
+Usage: compile_one.py LIBRARY PTX CUBIN OPTION...
+
+It is a process of its own, so that the compiler's memory is given back and its crash is only an
+error. It imports nothing of tf-revive, since it is started hundreds of times.
+"""
+
+import ctypes
+import sys
+import time
+
+# Added to the number of a failed system call's error, as the exit status.
+SYSTEM_ERROR = 100
+
+
+def compile_ptx(library: str, ptx: bytes, options: list[str]) -> bytes:
+    compiler, job = ctypes.CDLL(library), ctypes.c_void_p()
+
+    def call(name: str, *arguments: object) -> None:
+        if status := getattr(compiler, f"nvPTXCompiler{name}")(*arguments):
+            log = fetch("ErrorLog").rstrip(b"\0") if name == "Compile" else b""
+            sys.exit(f"{log.decode(errors='replace')}nvPTXCompiler{name} gave status {status}.")
+
+    def fetch(what: str) -> bytes:
+        size = ctypes.c_size_t()
+        call(f"Get{what}Size", job, ctypes.byref(size))
+        # A log's size leaves out its final zero.
+        buffer = ctypes.create_string_buffer(size.value + 1)
+        call(f"Get{what}", job, buffer)
+        return buffer.raw[: size.value]
+
+    call("Create", ctypes.byref(job), ctypes.c_size_t(len(ptx)), ptx)
+    call("Compile", job, len(options), (ctypes.c_char_p * len(options))(*map(str.encode, options)))
+    return fetch("CompiledProgram")
+
+
+def main(library: str, source: str, destination: str, *options: str) -> None:
+    """Prints the compiler's own CPU time, in seconds."""
+    with open(source, "rb") as file:
+        ptx, started = file.read(), time.process_time()
+    cubin = compile_ptx(library, ptx, list(options))
+    print(time.process_time() - started)
+    try:
+        with open(destination, "wb") as output:
+            output.write(cubin)
+    except OSError as error:
+        sys.exit(SYSTEM_ERROR + (error.errno or 0))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

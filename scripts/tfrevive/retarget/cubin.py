@@ -1,0 +1,88 @@
+"""Reads what a cubin's kernels ask of a card, and what the host expects to find in it."""
+
+import struct
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from tfrevive.core.elf import Elf, InMemory, Section
+
+_VARIABLE, _IS_KERNEL = 1, 0x10
+# Attributes, as cuobjdump --dump-elf shows them. Only those of format 4 have a length.
+_SIZED = 4
+_LAUNCH_BOUND, _REQUIRED_BLOCK, _PARAMETER = 0x05, 0x10, 0x17
+_FRAME, _STACK, _REGISTERS = 0x11, 0x12, 0x2F
+_UNBOUNDED = 0xFFFFFFFF
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kernel:
+    registers: int | None
+    """The cubins of CUDA 10.0 do not state it here."""
+    shared_bytes: int
+    """Static shared memory, for a block."""
+    stack_bytes: int | None
+    """Local memory, for a thread. Registers that do not fit go there. None if it recurses."""
+    frames: Mapping[str, int]
+    """If it recurses: the stack that it takes, and that each function takes for one call."""
+    launch_bounds: tuple[bytes, ...]
+    parameters: frozenset[bytes]
+    """The place and the size of each."""
+
+
+@dataclass(frozen=True)
+class Cubin:
+    architecture: int
+    kernels: Mapping[str, Kernel]
+    variables: Mapping[str, int]
+    """The size of each that the host can look up by name."""
+
+
+def read_cubin(data: bytes) -> Cubin:
+    file = Elf(InMemory(data))
+    symbols, blank = file.symbols(), file.blank_sections()
+    figures = {
+        (kind, symbols[index].name): number
+        for kind, value in _attributes(file.section(".nv.info"))
+        if kind in (_FRAME, _STACK, _REGISTERS)
+        for index, number in [struct.unpack("<II", value)]
+    }
+
+    def frames(kernel: str) -> dict[str, int]:
+        """Each kernel has its own copy of a function, named $KERNEL$FUNCTION."""
+        return {
+            name: size
+            for (kind, name), size in figures.items()
+            if kind == _FRAME and (name == kernel or name.startswith(f"${kernel}$"))
+        }
+
+    def kernel(name: str) -> Kernel:
+        own = list(_attributes(file.section(f".nv.info.{name}")))
+        recurses = figures[_STACK, name] == _UNBOUNDED
+        return Kernel(
+            registers=figures.get((_REGISTERS, name)),
+            shared_bytes=blank.get(f".nv.shared.{name}", 0),
+            stack_bytes=None if recurses else figures[_STACK, name],
+            frames=frames(name) if recurses else {},
+            launch_bounds=tuple(it for kind, it in own if kind in (_LAUNCH_BOUND, _REQUIRED_BLOCK)),
+            parameters=frozenset(value for kind, value in own if kind == _PARAMETER),
+        )
+
+    return Cubin(
+        # The lowest byte of the ELF header's flags.
+        architecture=data[48],
+        kernels={it.name: kernel(it.name) for it in symbols if it.other & _IS_KERNEL},
+        variables={it.name: it.size for it in symbols if it.kind == _VARIABLE and not it.other},
+    )
+
+
+def kernel_names(data: bytes) -> list[str]:
+    return [it.name for it in Elf(InMemory(data)).symbols() if it.other & _IS_KERNEL]
+
+
+def _attributes(section: Section) -> Iterator[tuple[int, bytes]]:
+    data, position = section.read(0, section.size), 0
+    while position < len(data):
+        form, kind, length = struct.unpack_from("<BBH", data, position)
+        end = position + 4 + (length if form == _SIZED else 0)
+        yield kind, data[position + 4 : end]
+        position = end

@@ -1,0 +1,96 @@
+"""Reads the libraries of an official wheel, and works out every byte that must change in them."""
+
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from tfrevive.catalog.model import LeftOut, Tool
+from tfrevive.core.elf import MAGIC, ByteReader, Elf
+from tfrevive.retarget.conversion import Converted
+from tfrevive.retarget.cubin import kernel_names
+from tfrevive.retarget.host_code import (
+    CUB_KERNEL,
+    VersionQuery,
+    emptied,
+    lowered_gate,
+    version_query,
+)
+from tfrevive.retarget.modules import Module, modules_in
+from tfrevive.retarget.refusal import cannot
+from tfrevive.wheel.fatbin import containers_in
+from tfrevive.wheel.writing import Edit
+from tfrevive.wheel.zip_member import open_member
+
+
+@dataclass(frozen=True, kw_only=True)
+class Library:
+    name: str
+    source: ByteReader
+    modules: Sequence[Module]
+    linker_inputs: int
+    """Containers of relocatable code. Only a linker reads them: a program never loads them."""
+    gate: Sequence[Edit]
+    query: VersionQuery | None
+    emptied: Mapping[str, Sequence[Edit]]
+    """By function."""
+
+    def edits(self, converted: Sequence[Converted]) -> list[Edit]:
+        own = [it for it in converted if it.module.library == self.name]
+        edits = [it.module.replaced_by(it.cubin) for it in own]
+        if self.query and own:
+            # GPU code is loaded with the host's code, so the wrapper can run from there.
+            module, cubin = own[0].module, own[0].cubin
+            wrapper, jump = self.query.wrapped(module.offset + len(edits[0].data))
+            edits[:1] = [module.replaced_by(cubin, wrapper), jump]
+        return [*edits, *self.gate, *(edit for some in self.emptied.values() for edit in some)]
+
+
+def libraries_in(
+    archive: zipfile.ZipFile,
+    source: ByteReader,
+    newer_cards: Sequence[int],
+    to_empty: Sequence[str],
+) -> Iterator[Library]:
+    """Those with GPU code or with the minimum capability, whatever they are called."""
+    for info in archive.infolist():
+        with archive.open(info) as stream:
+            if stream.read(len(MAGIC)) != MAGIC:
+                continue
+        member = open_member(source, info)
+        name, file = info.filename, Elf(member)
+        modules = list(modules_in(name, file.section(".nv_fatbin"), newer_cards))
+        gate = lowered_gate(name, file)
+        uses_cub = any(CUB_KERNEL.encode() in it.original.content() for it in modules)
+        if modules or gate:
+            yield Library(
+                name=name,
+                source=member,
+                modules=modules,
+                linker_inputs=sum(1 for _ in containers_in(file.section("__nv_relfatbin"))),
+                gate=gate,
+                query=version_query(name, file, uses_cub) if modules else None,
+                emptied={it: edits for it in to_empty if (edits := emptied(file, it))},
+            )
+
+
+def excuse_for(module: Module, excuses: Sequence[LeftOut]) -> LeftOut:
+    """Why a wheel can do without this module, which has no PTX."""
+    names = kernel_names(module.original.content())
+    for excuse in excuses:
+        if names and all(excuse.kernels in name for name in names):
+            return excuse
+    raise cannot(f"There is no PTX for {module}, and the catalogue does not say what that costs.")
+
+
+def require_found(official: Tool, libraries: Sequence[Library]) -> None:
+    """A change that finds no place to go must not pass for done."""
+    found = {
+        "PTX for capability 3.5": any(module.ptx for it in libraries for module in it.modules),
+        "minimum capability": any(it.gate for it in libraries),
+        **{
+            f"function {name}": any(name in it.emptied for it in libraries)
+            for name in official.does_nothing
+        },
+    }
+    if missing := [what for what, is_there in found.items() if not is_there]:
+        raise cannot(f"The official wheel has no {missing[0]}.")

@@ -1,0 +1,112 @@
+"""Writes a copy of a wheel with some bytes changed, with a local version and a true RECORD."""
+
+import base64
+import csv
+import hashlib
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfrevive.core.elf import ByteReader, Section
+from tfrevive.core.files import CHUNK
+from tfrevive.wheel.zip_member import as_stored
+from tfrevive.wheel.zip_writer import ZipWriter
+
+
+@dataclass(frozen=True, order=True)
+class Edit:
+    """`size` bytes at `offset` become `data`, and then zeros. So nothing in the file moves."""
+
+    offset: int
+    size: int
+    data: bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes:
+    label: str
+    build_tag: str
+    members: Mapping[str, tuple[ByteReader, Sequence[Edit]]]
+    notes: Mapping[str, str]
+    """Files to add beside the wheel's metadata."""
+
+    def file_name(self, original: str) -> str:
+        project, version, rest = original.split("-", 2)
+        return f"{project}-{version}+{self.label}-{self.build_tag}-{rest}"
+
+
+def record_digest(sha256: bytes) -> str:
+    return "sha256=" + base64.urlsafe_b64encode(sha256).decode().rstrip("=")
+
+
+def edited(source: ByteReader, edits: Iterable[Edit]) -> Iterator[bytes]:
+    position = 0
+    for edit in [*sorted(edits), Edit(source.size, 0, b"")]:
+        if not position <= edit.offset or len(edit.data) > edit.size:
+            raise ValueError(f"The edit at byte {edit.offset} does not fit.")
+        yield from Section(source, position, edit.offset - position).windows()
+        yield edit.data
+        for done in range(len(edit.data), edit.size, CHUNK):
+            yield bytes(min(CHUNK, edit.size - done))
+        position = edit.offset + edit.size
+
+
+def write_wheel(archive: zipfile.ZipFile, source: ByteReader, changes: Changes, to: Path) -> None:
+    """`source` reads the same file as `archive`. A member that stays keeps its line of RECORD."""
+    (record,) = (it for it in archive.infolist() if re.fullmatch(r"[^/]+-info/RECORD", it.filename))
+    info_folder = record.filename.removesuffix("/RECORD")
+    stem = info_folder.removesuffix(".dist-info")
+    listed = {row[0]: row[1:] for row in csv.reader(archive.read(record).decode().splitlines())}
+    contents = _new_contents(archive, info_folder, changes)
+    members = {info.filename: info for info in archive.infolist() if info is not record}
+    members |= {name: record for name in contents if name not in members}
+    rows = io.StringIO()
+    table = csv.writer(rows, lineterminator="\n")
+
+    def renamed(name: str) -> str:
+        folder = rf"^{re.escape(stem)}(?=\.(dist-info|data)/)"
+        return re.sub(folder, rf"\g<0>+{changes.label}", name)
+
+    with to.open("wb") as stream:
+        writer = ZipWriter(stream)
+        for name, info in members.items():
+            if name in contents:
+                row = _add(writer, renamed(name), info, contents[name])
+            else:
+                writer.copy(renamed(name), info, as_stored(source, info).windows())
+                row = listed[name]
+            table.writerow([renamed(name), *row])
+        table.writerow([renamed(record.filename), "", ""])
+        writer.add(renamed(record.filename), record, [rows.getvalue().encode()])
+        writer.close()
+
+
+def _new_contents(
+    archive: zipfile.ZipFile, folder: str, changes: Changes
+) -> dict[str, Iterable[bytes]]:
+    version = rb"\g<0>+" + changes.label.encode()
+    metadata = re.sub(rb"(?m)^Version: \S+", version, archive.read(f"{folder}/METADATA"), count=1)
+    wheel = archive.read(f"{folder}/WHEEL").rstrip() + f"\nBuild: {changes.build_tag}\n".encode()
+    return {
+        f"{folder}/METADATA": [metadata],
+        f"{folder}/WHEEL": [wheel],
+        **{f"{folder}/{name}": [text.encode()] for name, text in changes.notes.items()},
+        **{name: edited(*change) for name, change in changes.members.items()},
+    }
+
+
+def _add(writer: ZipWriter, name: str, like: zipfile.ZipInfo, pieces: Iterable[bytes]) -> list[str]:
+    digest, size = hashlib.sha256(), 0
+
+    def measured() -> Iterator[bytes]:
+        nonlocal size
+        for piece in pieces:
+            digest.update(piece)
+            size += len(piece)
+            yield piece
+
+    writer.add(name, like, measured())
+    return [record_digest(digest.digest()), str(size)]

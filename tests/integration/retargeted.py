@@ -1,0 +1,81 @@
+"""Judges a retargeted wheel with tools other than the product."""
+
+import json
+import re
+import subprocess
+import zipfile
+from pathlib import Path
+
+from tests.integration.inspecting import record_of
+from tests.integration.parts import cuobjdump
+from tests.support.command import call
+from tests.support.needs import program
+
+MAIN = "_pywrap_tensorflow_internal.so"
+_USAGE = re.compile(r"Function (\S+):\n +REG:(\d+) STACK:\S+ SHARED:(\d+)")
+
+
+def libraries(wheel, folder):
+    call(program("unzip"), "-q", wheel, "*.so*", "-d", folder, cwd=folder.parent)
+    return folder
+
+
+def kernels_of(library, architecture):
+    """For each module: by kernel, its registers and its shared memory."""
+    command = [cuobjdump(), "--dump-resource-usage", library]
+    # It exits 255 on a file with no GPU code.
+    text = subprocess.run(command, capture_output=True, text=True).stdout
+    return [
+        {name: (int(registers), int(shared)) for name, registers, shared in _USAGE.findall(module)}
+        for module in text.split("Fatbin elf code:")[1:]
+        if f"arch = sm_{architecture}\n" in module
+    ]
+
+
+def assert_every_kernel_is_converted(wheel, new, original):
+    """`new` and `original` are folders of libraries. Returns the counts of modules and kernels."""
+    account, modules, kernels = record_of(wheel)["retarget"], 0, 0
+    for library in sorted(original.rglob("*.so*")):
+        name, before = str(library.relative_to(original)), kernels_of(library, 35)
+        for number in (it["module"] for it in account["left_out"] if it["library"] == name):
+            assert all("nccl" in kernel for kernel in before.pop(number))
+        after = kernels_of(new / name, 30) if before else []
+        assert [module.keys() for module in after] == [module.keys() for module in before], name
+        for old, converted in zip(before, after, strict=True):
+            for kernel, (registers, shared) in converted.items():
+                assert registers <= 63
+                assert shared <= min(old[kernel][1], 48 << 10)
+        modules, kernels = modules + len(after), kernels + sum(map(len, after))
+    assert len(account["converted"]) == modules
+    return modules, account["kernels"]
+
+
+def changed_members(wheel, original):
+    def members(file):
+        with zipfile.ZipFile(file) as archive:
+            unlabelled = (re.sub(r"\+retarget[\w.]*(?=\.d)", "", it) for it in archive.namelist())
+            facts = ((it.CRC, it.external_attr, it.date_time) for it in archive.infolist())
+            return set(zip(unlabelled, facts, strict=True))
+
+    return {Path(name).name for name, _ in members(wheel) ^ members(original)}
+
+
+def assert_cub_plans_for_35(python, new, original):
+    """With the run-time's answer forced to 3.0, and to others."""
+    (new_library,), (old_library,) = new.rglob(MAIN), original.rglob(MAIN)
+    listing = subprocess.check_output([program("nm"), old_library], text=True)
+    rows = re.findall(r"(?m)^(\w{16}) t ((?:__)?cuda[A-Z]\w+)$", listing)
+    symbols = {name: int(address, 16) for address, name in rows}
+    sort = re.search(r"(?m)^(\w{16}) . _ZN3cub15DeviceRadixSort9SortPairsIiiEE\w+$", listing)
+    symbols["sort"] = int(sort[1], 16)
+
+    def launches(library):
+        script = Path(__file__).with_name("cub_launches.py")
+        argv = [python, script, library, json.dumps(symbols), 30, 35, 60]
+        return json.loads(call(*argv, cwd=new).stdout)
+
+    before, after = launches(old_library), launches(new_library)
+    # The hazard is real: unpatched, the host would launch other sizes than the kernels expect.
+    assert before["30"] != before["35"] != before["60"]
+    assert after["30"] == after["35"] == before["35"]
+    assert after["60"] == before["60"]

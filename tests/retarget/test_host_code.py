@@ -1,0 +1,94 @@
+"""The changes to host code, run for real. A few lines of C stand in for the CUDA run-time."""
+
+import ctypes
+import struct
+
+import pytest
+
+from tests.support.binaries import library
+from tfrevive.core.elf import Elf, InMemory
+from tfrevive.core.errors import ReviveError
+from tfrevive.retarget.host_code import WRAPPER_SIZE, emptied, lowered_gate, version_query
+from tfrevive.wheel.writing import Edit, edited
+
+SOURCE = r"""
+static int given_version, given_status;
+__attribute__((used)) static int answer(int *attributes, void *kernel) {
+    attributes[8] = given_version;
+    attributes[9] = (long)kernel;
+    /* A stack that is not aligned would crash the real one. */
+    return (long)__builtin_frame_address(0) % 16 ? -1 : given_status;
+}
+__asm__(".pushsection .text\n.type cudaFuncGetAttributes, @function\ncudaFuncGetAttributes:\n"
+        "FIRST\njmp answer\n.popsection");
+__attribute__((visibility("hidden"))) int cudaFuncGetAttributes(int *, void *);
+int ask(int version, int status, int *attributes) {
+    given_version = version, given_status = status;
+    return cudaFuncGetAttributes(attributes, (void *)77);
+}
+long *make_devices(long *status) { *status = 0x123456789; return status; }
+"""
+MESSAGE = b"The minimum required Cuda capability is "
+
+
+def built(folder, first="mov %rbp, -0x28(%rsp)", layout="noseparate-code", strings=b""):
+    sections = {".nv_fatbin": bytes(100), ".rodata": strings}
+    source = SOURCE.replace("FIRST", first)
+    file = library(folder / "a.so", f"-Wl,-z,{layout}", source=source, sections=sections)
+    return InMemory(file.read_bytes())
+
+
+def loaded(source, edits, folder):
+    (folder / "new.so").write_bytes(b"".join(edited(source, edits)))
+    return ctypes.CDLL(str(folder / "new.so"))
+
+
+def wrapped(source):
+    place = Elf(source).section(".nv_fatbin").offset + 8
+    wrapper, jump = version_query("a.so", Elf(source), True).wrapped(place)
+    return [Edit(place, WRAPPER_SIZE, wrapper), jump]
+
+
+def test_the_host_sees_no_version_below_35(tmp_path):
+    new = loaded(source := built(tmp_path), wrapped(source), tmp_path)
+    for version, status, seen in [(30, 0, 35), (0, 0, 35), (35, 0, 35), (52, 0, 52), (30, 98, 30)]:
+        attributes = ctypes.create_string_buffer(48)
+        assert new.ask(version, status, attributes) == status
+        assert attributes.raw == struct.pack("<32xii8x", seen, 77)
+
+
+def test_a_function_that_starts_otherwise_is_not_patched(tmp_path):
+    with pytest.raises(ReviveError, match="in the form that can be wrapped"):
+        wrapped(built(tmp_path, first="nop"))
+
+
+def test_no_wrapper_is_put_where_it_could_not_run(tmp_path):
+    with pytest.raises(ReviveError, match="not loaded together"):
+        wrapped(built(tmp_path, layout="separate-code"))
+
+
+def test_only_a_library_without_cub_may_lack_the_function(tmp_path):
+    file = Elf(InMemory(library(tmp_path / "a.so").read_bytes()))
+    assert version_query("a.so", file, False) is None
+    with pytest.raises(ReviveError, match="does not hold cudaFuncGetAttributes"):
+        version_query("a.so", file, True)
+
+
+def test_an_emptied_function_returns_an_ok_status(tmp_path):
+    source, status = built(tmp_path), ctypes.c_long(5)
+    new = loaded(source, emptied(Elf(source), "make_devices"), tmp_path)
+    new.make_devices.restype = ctypes.c_void_p
+    assert new.make_devices(ctypes.byref(status)) == ctypes.addressof(status)
+    assert status.value == 0
+    assert emptied(Elf(source), "devices") == []
+
+
+def test_the_gate_is_lowered_only_where_it_is_beyond_doubt(tmp_path):
+    gate = b"\x003.5\x003.7\x005.2\x00"
+    source = built(tmp_path, strings=gate + MESSAGE)
+    new = b"".join(edited(source, lowered_gate("a.so", Elf(source))))
+    assert new == source.data.replace(gate, gate.replace(b"3.5", b"3.0")) != source.data
+    assert lowered_gate("a.so", Elf(built(tmp_path, strings=gate))) == []
+    for count in (0, 2):
+        with pytest.raises(ReviveError, match=f"in {count} places"):
+            lowered_gate("a.so", Elf(built(tmp_path, strings=gate * count + MESSAGE)))
