@@ -12,7 +12,9 @@ from tests.support.command import call
 from tests.support.needs import program
 
 MAIN = "_pywrap_tensorflow_internal.so"
-_USAGE = re.compile(r"Function (\S+):\n +REG:(\d+) STACK:\S+ SHARED:(\d+)")
+_ADDRESS_LOAD = re.compile(rb"(?s)[\x48-\x4f]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](?=(.{4}))")
+# Only a kernel has constant bank 0, for its parameters.
+_USAGE = re.compile(r"Function (\S+):\n +REG:(\d+) STACK:\S+ SHARED:(\d+) .*CONSTANT\[0\]")
 
 
 def libraries(wheel, folder):
@@ -27,8 +29,8 @@ def kernels_of(library, architecture):
     text = subprocess.run(command, capture_output=True, text=True).stdout
     return [
         {name: (int(registers), int(shared)) for name, registers, shared in _USAGE.findall(module)}
-        for module in text.split("Fatbin elf code:")[1:]
-        if f"arch = sm_{architecture}\n" in module
+        for module in text.split("\nFatbin ")
+        if module.startswith("elf") and f"arch = sm_{architecture}\n" in module
     ]
 
 
@@ -46,8 +48,8 @@ def assert_every_kernel_is_converted(wheel, new, original):
                 assert registers <= 63
                 assert shared <= min(old[kernel][1], 48 << 10)
         modules, kernels = modules + len(after), kernels + sum(map(len, after))
-    assert len(account["converted"]) == modules
-    return modules, account["kernels"]
+    assert (len(account["converted"]), account["kernels"]) == (modules, kernels)
+    return modules, kernels
 
 
 def changed_members(wheel, original):
@@ -79,3 +81,19 @@ def assert_cub_plans_for_35(python, new, original):
     assert before["30"] != before["35"] != before["60"]
     assert after["30"] == after["35"] == before["35"]
     assert after["60"] == before["60"]
+
+
+def assert_only_the_gate_reads_another_string(new, original):
+    """The linker lets equal strings, and strings with the same end, share their bytes."""
+
+    def strings_read(folder):
+        (library,) = folder.rglob("libtensorflow_framework.so*")
+        data = library.read_bytes()
+        # In these libraries, an address of code or of a string is its offset in the file.
+        for load in _ADDRESS_LOAD.finditer(data):
+            goal = load.end(1) + int.from_bytes(load[1], "little", signed=True)
+            if text := re.match(rb"[ -~]{1,20}\0", data[goal : goal + 21]):
+                yield text[0]
+
+    pairs = zip(strings_read(original), strings_read(new), strict=True)
+    assert [pair for pair in pairs if pair[0] != pair[1]] == [(b"3.5\0", b"3.0\0")]

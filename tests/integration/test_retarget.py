@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,11 +23,14 @@ from tests.support.command import INVOKE, NOX, call
 from tests.support.drivers import driver_runfile
 from tests.support.needs import program
 from tests.support.wheel_record import assert_record_is_right
+from tfrevive.core.elf import Elf, InMemory
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import remove_tree, sha256_of
 from tfrevive.retarget.compiler import compiler_for
 from tfrevive.retarget.cubin import read_cubin
+from tfrevive.retarget.modules import modules_in
 from tfrevive.retarget.ptx import rewrite
+from tfrevive.wheel.fatbin import CUBIN, containers_in
 
 TARGET = "--target=cc30-retarget"
 CHANGED = {retargeted.MAIN, "METADATA", "WHEEL", "RECORD", "RETARGETED.txt"}
@@ -94,6 +98,7 @@ def assert_converted(user, wheel, folder):
     assert_record_is_right(wheel)
     new, old = (retargeted.libraries(it, folder / it.stem) for it in (wheel, original))
     retargeted.assert_cub_plans_for_35(user.python(wheel), new, old)
+    retargeted.assert_only_the_gate_reads_another_string(new, old)
     return retargeted.assert_every_kernel_is_converted(wheel, new, old)
 
 
@@ -194,6 +199,17 @@ def test_an_instruction_that_is_not_rewritten_stops_the_build(cache):
         assert list(compiled("atom.global.max.u64").kernels) == ["k"]
         with pytest.raises(ReviveError, match=r"(?s)module 1.*requires .target sm_32.*No wheel"):
             compiled("atom.global.min.u64")
+
+
+def test_a_new_entry_is_byte_for_byte_what_nvcc_wrote_for_sm_30():
+    with zipfile.ZipFile(official_wheel("1.4.0")) as archive:
+        (name,) = (name for name in archive.namelist() if name.endswith("/_beam_search_ops.so"))
+        section = Elf(InMemory(archive.read(name))).section(".nv_fatbin")
+    ((container,), (module,)) = containers_in(section), modules_in(name, section, [])
+    (real,) = (placed for placed in container.entries if placed.entry == (CUBIN, 30))
+    ours = module.replaced_by(section.read(real.payload, real.end - real.payload)).data
+    assert ours[:8] == section.read(container.start, 8)
+    assert ours[16:] == section.read(real.start, real.end - real.start)
 
 
 @pytest.mark.long

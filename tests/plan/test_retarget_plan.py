@@ -12,6 +12,7 @@ from tfrevive.core.errors import BadInput
 from tfrevive.machine.profile import Card
 from tfrevive.plan import retarget_plan
 from tfrevive.plan.profile_rules import fitted
+from tfrevive.wheel.audit import audit
 from tfrevive.wheel.subject import find_subject
 
 NAME = "cc30-retarget"
@@ -199,8 +200,9 @@ def test_a_mistake_in_a_users_file(tmp_path, text, words):
 
 def test_a_wheel_that_has_lost_its_record_is_known_by_its_version(tmp_path):
     file = wheel(tmp_path, {}, name="tensorflow_gpu-2.1.4+retarget.sm30.sm61")
-    target = find_subject(load_catalog(), file, None, [], tmp_path).target
-    assert (target.method, target.capabilities) == ("retarget", ("3.0", "6.1"))
+    subject = find_subject(load_catalog(), file, None, [], tmp_path)
+    assert (subject.target.method, subject.target.capabilities) == ("retarget", ("3.0", "6.1"))
+    assert "needs-avx" in errors(audit(replace(subject, runner=NO_AVX)))
 
 
 def test_plan_has_the_keys_of_any_target_and_writes_nothing(tmp_path, cache):

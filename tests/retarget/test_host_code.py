@@ -28,11 +28,11 @@ int ask(int version, int status, int *attributes) {
 }
 long *make_devices(long *status) { *status = 0x123456789; return status; }
 """
-MESSAGE = b"The minimum required Cuda capability is "
+MESSAGE, GATE = "The minimum required Cuda capability is ", "\x003.5\x003.7\x00"
 
 
-def built(folder, first="mov %rbp, -0x28(%rsp)", layout="noseparate-code", strings=b""):
-    sections = {".nv_fatbin": bytes(100), ".rodata": strings}
+def built(folder, first="mov %rbp, -0x28(%rsp)", layout="noseparate-code"):
+    sections = {".nv_fatbin": bytes(100)}
     source = SOURCE.replace("FIRST", first)
     file = library(folder / "a.so", f"-Wl,-z,{layout}", source=source, sections=sections)
     return InMemory(file.read_bytes())
@@ -83,12 +83,33 @@ def test_an_emptied_function_returns_an_ok_status(tmp_path):
     assert emptied(Elf(source), "devices") == []
 
 
-def test_the_gate_is_lowered_only_where_it_is_beyond_doubt(tmp_path):
-    gate = b"\x003.5\x003.7\x005.2\x00"
-    source = built(tmp_path, strings=gate + MESSAGE)
-    new = b"".join(edited(source, lowered_gate("a.so", Elf(source))))
-    assert new == source.data.replace(gate, gate.replace(b"3.5", b"3.0")) != source.data
-    assert lowered_gate("a.so", Elf(built(tmp_path, strings=gate))) == []
-    for count in (0, 2):
-        with pytest.raises(ReviveError, match=f"in {count} places"):
-            lowered_gate("a.so", Elf(built(tmp_path, strings=gate * count + MESSAGE)))
+def with_strings(folder, strings, *read):
+    """A library whose function number N gives the string at the Nth offset in `read`."""
+    text = (strings + MESSAGE).replace("\0", "\\000")
+    source = f'static const char strings[] = "{text}";\n' + "".join(
+        f"const char *get{number}(void) {{ return strings + {at}; }}\n"
+        for number, at in enumerate(read)
+    )
+    return InMemory(library(folder / "a.so", source=source).read_bytes())
+
+
+def test_the_gate_is_lowered_and_a_string_that_shares_its_end_is_not(tmp_path):
+    source = with_strings(tmp_path, f"{GATE}0.5\0", 1, 2, 3, 5)
+    new = loaded(source, lowered_gate("a.so", Elf(source)), tmp_path)
+    getters = [ctypes.CFUNCTYPE(ctypes.c_char_p)((f"get{number}", new)) for number in range(4)]
+    assert [get() for get in getters] == [b"3.0", b".5", b"5", b"3.7"]
+    assert lowered_gate("a.so", Elf(built(tmp_path))) == []
+
+
+@pytest.mark.parametrize(
+    ("strings", "read", "words"),
+    [
+        ("\0", [1], "has its minimum capability in 0 places"),
+        (GATE * 2, [1], "has its minimum capability in 2 places"),
+        (GATE, [1, 1], "reads its minimum capability in 2 places"),
+        (GATE, [1, 3], "as another string"),
+    ],
+)
+def test_a_gate_that_is_in_any_doubt_is_not_changed(tmp_path, strings, read, words):
+    with pytest.raises(ReviveError, match=words):
+        lowered_gate("a.so", Elf(with_strings(tmp_path, strings, *read)))

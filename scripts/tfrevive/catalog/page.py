@@ -14,7 +14,8 @@ _OPENING = """\
 
 `invoke targets` prints the same list, and `invoke plan --target=NAME` shows one target's whole
 recipe. "Run" means by the project's tests. "Read" means that the answers to `./configure` and the
-flags were compared with that source. [Building](building.md#sycl) says more on SYCL and macOS."""
+flags were compared with that source. [Building](building.md#sycl) says more on SYCL and macOS, and
+[Retargeting](retargeting.md) on the targets that start from an official wheel."""
 
 
 def page_text() -> str:

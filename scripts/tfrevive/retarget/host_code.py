@@ -1,6 +1,8 @@
 """The changes to a library's host code, without which its new GPU code is ignored or misused."""
 
+import re
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tfrevive.core.elf import Elf, Section
@@ -11,6 +13,10 @@ from tfrevive.wheel.writing import Edit
 
 # The capabilities that the wheel was built for, as strings. It refuses a card below the least.
 _GATE = b"\x003.5\x003.7\x00"
+# lea REGISTER, [rip+DISTANCE], by which code takes a string's address.
+_ADDRESS_LOAD = re.compile(
+    rb"[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](?=(.{4}))", re.DOTALL
+)
 
 ASKS_VERSION = "cudaFuncGetAttributes"
 # CUB asks that function about this kernel of its own.
@@ -43,7 +49,26 @@ def lowered_gate(library: str, file: Elf) -> list[Edit]:
         return []
     if len(places := list(strings.find(_GATE))) != 1:
         raise cannot(f"{library} has its minimum capability in {len(places)} places, not in one.")
-    return [Edit(strings.offset + places[0] + 1, 3, b"3.0")]
+    gate = strings.offset + places[0] + 1
+    edits = [Edit(gate, 3, b"3.0")]
+    loads = [(end, goal - gate) for end, goal in _address_loads(file) if gate <= goal < gate + 3]
+    if (readers := sum(not inside for _, inside in loads)) != 1:
+        raise cannot(f"{library} reads its minimum capability in {readers} places, not in one.")
+    # The linker lets a string share the end of another. In 1.15, this 5 is TensorRT's version too.
+    for end, inside in (load for load in loads if load[1]):
+        twins = (strings.offset + at for at in strings.find(b"3.5\0"[inside:]))
+        if not (twin := next((at for at in twins if at != gate + inside), None)):
+            raise cannot(f"{library} uses the end of its minimum capability as another string.")
+        edits.append(Edit(end - 4, 4, struct.pack("<i", twin - end)))
+    return edits
+
+
+def _address_loads(file: Elf) -> Iterator[tuple[int, int]]:
+    """Where each ends, and what it points at. Code and strings lie in the file as in memory."""
+    code = file.section(".text")
+    for load in _ADDRESS_LOAD.finditer(code.read(0, code.size)):
+        end = code.offset + load.end(1)
+        yield end, end + int.from_bytes(load[1], "little", signed=True)
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfrevive.catalog.model import Target
 from tfrevive.core.process import Result, run
 from tfrevive.core.scratch import scratch
+from tfrevive.plan.resolve import DEFAULT_TARGET
 from tfrevive.runtime.environment import Environment
 from tfrevive.runtime.needs import is_demo
 from tfrevive.smoke.report import Check
@@ -52,13 +54,14 @@ def probe(
     gave_up = bool(checks) and checks[-1].status == "failed"
     if not result.ok or (len(checks) < len(names) and not gave_up):
         checks = checks[: len(names) - 1]
-        checks.append(_crash(names[len(checks)], result))
+        checks.append(_crash(names[len(checks)], result, environment.subject.target))
     checks += [Check(name, "not run", f"{checks[-1].name} failed") for name in names[len(checks) :]]
     return Outcome(checks, result)
 
 
-def _crash(name: str, result: Result) -> Check:
+def _crash(name: str, result: Result, target: Target) -> Check:
     if result.code == -signal.SIGILL or "compiled to use AVX" in result.output:
         reason = f"The wheel uses instructions that this CPU lacks: Python {result.ending}."
-        return Check(name, "failed", reason, "Build it with --set march=x86-64.")
+        flag = f"--target={DEFAULT_TARGET}" if target.retargets else "--set march=x86-64"
+        return Check(name, "failed", reason, f"Build it with {flag}.")
     return Check(name, "failed", f"Python {result.ending}.\n{result.tail(5)}", f"See {result.log}")
