@@ -22,7 +22,8 @@ from tfrevive.toolchain.sources import Sources
 from tfrevive.wheel.subject import find_subject
 
 TOOLS = ROOT / "tests/smoke"
-LONG = [pytest.param(v, marks=pytest.mark.long) for v in ("1.4.0", "1.15.5", "2.1.3", "2.14.1")]
+OTHERS = ("1.4.0", "1.15.5", "2.1.3", "2.2.3", "2.14.1")
+LONG = [pytest.param(version, marks=pytest.mark.long) for version in OTHERS]
 NOT_ON_A_CARD = {
     "1.4.0": [
         "Bincount float32",

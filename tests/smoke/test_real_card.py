@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.binaries import wheel
+from tests.support.binaries import CUBIN, container, gpu_wheel, wheel
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.files import sha256_of
 from tfrevive.core.folders import Cache
@@ -41,12 +41,13 @@ def answering(tmp_path, monkeypatch):
     monkeypatch.setattr(real_card, "survey_cards", lambda _: SimpleNamespace(driver="470.256.02"))
     monkeypatch.setattr(real_card, "libraries_for", lambda _: [])
 
-    def environment(answers, name="tensorflow_gpu-2.2.3"):
+    def environment(answers, name="tensorflow_gpu-2.2.3", file=None):
         python = tmp_path / "venv/bin/python"
         python.parent.mkdir(parents=True)
         python.write_text(f"#!{sys.executable} -S\nANSWERS = {answers!r}{PYTHON}")
         python.chmod(0o755)
-        subject = find_subject(load_catalog(), wheel(tmp_path, {}, name=name), "cc30", (), tmp_path)
+        file = file or wheel(tmp_path, {}, name=name)
+        subject = find_subject(load_catalog(), file, "cc30", (), tmp_path)
         return Environment(subject, tmp_path, tmp_path, tmp_path / "smoke.log")
 
     return environment
@@ -89,6 +90,12 @@ def test_the_families_run_whenever_there_is_a_device(answering, failing, more):
     card, *families = on_cards(answering({failing: "No good."}))
     assert (card.status, len(families)) == ("failed", more)
     assert f"(3.0): {failing}: No good.\nWheel: " in card.reason
+
+
+def test_a_card_for_which_only_nccl_has_code_is_not_tried(answering, tmp_path):
+    file = gpu_wheel(tmp_path, *[container((CUBIN, 30))] * 2, container((CUBIN, 61)))
+    (check,) = on_cards(answering({"cards": [["GeForce GTX 1080", "6.1"]]}, file=file))
+    assert check.status == "not run"
 
 
 def test_the_miniature_gets_no_families(answering):

@@ -57,7 +57,7 @@ def _each_card(environment: Environment, cache: Cache, sources: Sources) -> Iter
         ranges = (
             tool.accepts["capabilities"] for tool in libraries if "capabilities" in tool.accepts
         )
-        suits = subject.contents.code.usable(capability) and all(
+        suits = subject.contents.code.mostly_serves(capability) and all(
             Version(capability) in r for r in ranges
         )
         # A builder's own modern card says nothing about a wheel for an old one.

@@ -107,8 +107,7 @@ def _gpu_code(subject: Subject) -> Iterator[Finding]:
             yield Finding("left-out", "info", cause, f"Retargeting leaves out {names}.")
         elif usable < total:
             cause = f"{total - usable} of its {total} groups of kernels have nothing for {name}."
-            # A few kernels from a linked library must not pass for TensorFlow's own.
-            if subject.contents.wheel and usable < total / 2:
+            if subject.contents.wheel and not code.mostly_serves(capability):
                 yield Finding("no-code-for-card", "error", cause, cure)
             else:
                 normal = "That is normal in NVIDIA's libraries, but not in TensorFlow's."

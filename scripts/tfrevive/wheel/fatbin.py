@@ -68,6 +68,10 @@ class GpuCode:
             if any(entry.kind in kinds and entry.runs_on(card) for entry in entries)
         )
 
+    def mostly_serves(self, capability: str) -> bool:
+        """A few kernels from a linked library must not pass for TensorFlow's own."""
+        return 2 * self.usable(capability) >= self.containers.total() > 0
+
 
 def read_fatbin(section: Section) -> GpuCode:
     found = (tuple(it.entry for it in container.entries) for container in containers_in(section))

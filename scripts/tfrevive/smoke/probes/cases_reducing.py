@@ -53,6 +53,32 @@ def reductions() -> Iterator[Kernel]:
         yield Kernel(op, dtype, "rows", rows, make, _reduce(f"reduce_{op.lower()}", [1]))
     yield Kernel("Mean", "float32", "rows", rows, samples.counts, _reduce("reduce_mean", [1]), 2e-6)
     yield Kernel("ArgMax", "float32", "", rows, samples.largest_last, lambda tf, x: tf.argmax(x, 1))
+    yield from _cross_entropies()
+
+
+def _cross_entropies() -> Iterator[Kernel]:
+    """Their sums call themselves once more for each doubling past 1,024, which takes stack."""
+
+    def sparse(random: Any, shape: Shape, dtype: str) -> Any:
+        logits = random.uniform(0, 1, shape).astype(dtype)
+        logits[:, -1] += 4
+        return [logits, samples.labels(random, shape[0], shape[1], "int64")]
+
+    def dense(random: Any, shape: Shape, dtype: str) -> Any:
+        logits, labels = sparse(random, shape, dtype)
+        return [logits, (labels[:, None] == numpy.arange(shape[1])).astype(dtype)]
+
+    def raw(name: str) -> Callable[..., Any]:
+        # The public functions add checks that some releases cannot place on a card.
+        from tensorflow.python.ops import gen_nn_ops
+
+        function = getattr(gen_nn_ops, name, None) or getattr(gen_nn_ops, f"_{name}")
+        return lambda tf, logits, labels: list(function(logits, labels))
+
+    shapes: List[Shape] = [(5, n) for n in around([32, 1024, 2048, 4096])]
+    op, name = "SoftmaxCrossEntropyWithLogits", "softmax_cross_entropy_with_logits"
+    yield Kernel(op, "float32", "", shapes, dense, raw(name), 1e-4)
+    yield Kernel(f"Sparse{op}", "float32", "", shapes, sparse, raw(f"sparse_{name}"), 1e-4)
 
 
 def _cumsum(axis: int, **options: bool) -> Callable[..., Any]:
