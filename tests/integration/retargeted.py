@@ -1,6 +1,7 @@
 """Judges a retargeted wheel with tools other than the product."""
 
 import json
+import mmap
 import re
 import subprocess
 import zipfile
@@ -49,7 +50,15 @@ def assert_every_kernel_is_converted(wheel, new, original):
                 assert shared <= min(old[kernel][1], 48 << 10)
         modules, kernels = modules + len(after), kernels + sum(map(len, after))
     assert (len(account["converted"]), account["kernels"]) == (modules, kernels)
+    # A search for the containers' first bytes finds none that the record leaves unmentioned.
+    others = len(account["left_out"]) + sum(it["modules"] for it in account["not_loaded"])
+    assert sum(map(_containers, original.rglob("*.so*"))) == modules + others
     return modules, kernels
+
+
+def _containers(library):
+    with library.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+        return len(re.findall(re.escape(bytes.fromhex("50ed55ba01001000")), data))
 
 
 def changed_members(wheel, original):

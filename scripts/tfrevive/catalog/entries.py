@@ -6,8 +6,8 @@ from urllib.parse import unquote
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from tfrevive.catalog.methods import RETARGET_TOOL_KEYS
 from tfrevive.catalog.model import (
-    RETARGET_TOOL_KEYS,
     SYSTEMS,
     TOOL_KEYS,
     VERSIONED_KEYS,

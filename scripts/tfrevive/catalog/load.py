@@ -6,8 +6,8 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 
 from tfrevive.catalog.entries import KINDS, read_tool, version_range, version_ranges
+from tfrevive.catalog.methods import METHOD_KEYS, is_for, method_of
 from tfrevive.catalog.model import (
-    METHOD_KEYS,
     NAME,
     REPLACE,
     SETTABLE_KEYS,
@@ -16,8 +16,6 @@ from tfrevive.catalog.model import (
     Limit,
     Setting,
     Tool,
-    is_for,
-    method_of,
 )
 from tfrevive.core.errors import suggest
 from tfrevive.core.folders import PROJECT

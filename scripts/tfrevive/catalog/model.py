@@ -25,23 +25,7 @@ TOOL_KEYS = {
     "host-gcc": "gcc",
     "nvcc-gcc": "gcc",
 }
-# The same for a target that retargets an official wheel, in the order in which they are chosen.
-# Its CUDA, cuDNN and GCC only serve to check and to install the result.
-RETARGET_TOOL_KEYS = {
-    "tensorflow": "tensorflow-wheel",
-    "ptx-compiler": "ptx-compiler",
-    "python": "python",
-    "cuda": "cuda-runtime",
-    "cudnn": "cudnn",
-    "host-gcc": "gcc",
-}
-# By the method that makes a target: the keys that name its tools, and all the keys that it has.
-METHOD_TOOLS = {"bazel": TOOL_KEYS, "retarget": RETARGET_TOOL_KEYS}
-METHOD_KEYS = {
-    "bazel": (*TOOL_KEYS, "capabilities", "march", "xla", "features", "patches"),
-    "retarget": (*RETARGET_TOOL_KEYS, "capabilities"),
-}
-SETTABLE_KEYS = (*METHOD_KEYS["bazel"], "ptx-compiler")
+SETTABLE_KEYS = (*TOOL_KEYS, "ptx-compiler", "capabilities", "march", "xla", "features", "patches")
 # `replace.NAME` names what to use in place of the Bazel repository NAME.
 REPLACE = "replace."
 REPOSITORY_NAME = r"(?a)\w[\w.-]{0,99}"
@@ -323,7 +307,7 @@ class Target:
     overrides: tuple[str, ...]
     """The KEY=VALUE settings that it was resolved with."""
     method: str = "bazel"
-    """How it is made: a key of METHOD_TOOLS."""
+    """How it is made: bazel or retarget."""
 
     @property
     def retargets(self) -> bool:
@@ -351,17 +335,6 @@ class Setting:
     where: str
     base: Path
     """What a relative path is relative to."""
-
-
-def method_of(settings: Mapping[str, Setting]) -> str:
-    return settings["method"].text if "method" in settings else "bazel"
-
-
-def is_for(method: str, key: str) -> bool:
-    """Whether a target of that method can have the key."""
-    if key == "system" or f"{key}.".startswith(REPLACE):
-        return method == "bazel"
-    return key not in SETTABLE_KEYS or key in METHOD_KEYS[method]
 
 
 @dataclass(frozen=True, kw_only=True)

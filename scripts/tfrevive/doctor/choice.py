@@ -6,7 +6,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from tfrevive.catalog.model import Bundled, Catalog, Target, is_for
+from tfrevive.catalog.methods import is_for
+from tfrevive.catalog.model import Bundled, Catalog, Target
 from tfrevive.core.findings import Finding
 from tfrevive.doctor.described_machine import Patient
 from tfrevive.machine.cards import LOWEST_CAPABILITY

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from tfrevive.catalog.methods import METHOD_KEYS, is_for, method_of
 from tfrevive.catalog.model import (
-    METHOD_KEYS,
     REPLACE,
     REPOSITORY_NAME,
     SETTABLE_KEYS,
@@ -17,8 +17,6 @@ from tfrevive.catalog.model import (
     Setting,
     Target,
     Tool,
-    is_for,
-    method_of,
     repository_key,
 )
 from tfrevive.core.errors import BadInput, suggest

@@ -11,15 +11,8 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from tfrevive.catalog.model import (
-    RETARGET_TOOL_KEYS,
-    Catalog,
-    Own,
-    OwnArchive,
-    Setting,
-    Tool,
-    Wheels,
-)
+from tfrevive.catalog.methods import RETARGET_TOOL_KEYS
+from tfrevive.catalog.model import Catalog, Own, OwnArchive, Setting, Tool, Wheels
 from tfrevive.catalog.pin import Pin
 from tfrevive.catalog.retarget_entries import python_of
 from tfrevive.core.errors import BadInput, suggest

@@ -7,6 +7,7 @@ error. It imports nothing of tf-revive, since it is started hundreds of times.
 """
 
 import ctypes
+import signal
 import sys
 import time
 
@@ -37,6 +38,8 @@ def compile_ptx(library: str, ptx: bytes, options: list[str]) -> bytes:
 
 def main(library: str, source: str, destination: str, *options: str) -> None:
     """Prints the compiler's own CPU time, in seconds."""
+    # Python would put Ctrl-C off until the compiler had finished.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     with open(source, "rb") as file:
         ptx, started = file.read(), time.process_time()
     cubin = compile_ptx(library, ptx, list(options))

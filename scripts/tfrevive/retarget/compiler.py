@@ -41,7 +41,7 @@ class Compiler:
         stored = file.read_bytes() if file.is_file() else b""
         if stored[:_DIGEST_SIZE] == hashlib.sha256(stored[_DIGEST_SIZE:]).digest():
             return stored[_DIGEST_SIZE:], 0
-        source = self.scratch / f"{next(_numbers)}.ptx"
+        source = self.scratch / f"{key}-{next(_numbers)}.ptx"
         output = source.with_suffix(".cubin")
         source.write_bytes(ptx)
         argv = [sys.executable, "-I", "-S", compile_one.__file__, self.library, source, output]

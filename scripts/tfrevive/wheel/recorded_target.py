@@ -5,7 +5,8 @@ Only the catalogue's entries are taken: a record from elsewhere must not name a 
 
 from collections.abc import Sequence
 
-from tfrevive.catalog.model import METHOD_TOOLS, Catalog, Target, is_for, method_of
+from tfrevive.catalog.methods import METHOD_TOOLS, is_for, method_of
+from tfrevive.catalog.model import Catalog, Target
 from tfrevive.plan.resolve import DEFAULT_TARGET, NONE, ONLY_WITH_CUDA, resolve_target
 from tfrevive.wheel.record import Record
 
