@@ -256,5 +256,6 @@ def test_every_other_wheel_passes_the_same_checks(user, tmp_path, target, python
     wheel = user.build(f"--target={target}", f"--set=python={python}")
     assert_smoke_passes(user, wheel, target)
     assert assert_converted(user, wheel, tmp_path)[0] == modules
+    assert sum(it["opt_level"] < 3 for it in record_of(wheel)["retarget"]["converted"]) == 3
     user.original(wheel).unlink()
     wheel.unlink()
