@@ -41,6 +41,8 @@ class Compiler:
         stored = file.read_bytes() if file.is_file() else b""
         if stored[:_DIGEST_SIZE] == hashlib.sha256(stored[_DIGEST_SIZE:]).digest():
             return stored[_DIGEST_SIZE:], 0
+        # The number keeps equal modules apart. The key keeps a compiler that outlived a killed run
+        # from writing its result under another module's name.
         source = self.scratch / f"{key}-{next(_numbers)}.ptx"
         output = source.with_suffix(".cubin")
         source.write_bytes(ptx)
