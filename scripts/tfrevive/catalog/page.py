@@ -1,4 +1,4 @@
-"""Writes docs/targets.md from the catalogue, so that it says what `targets` says."""
+"""Writes docs/reference/targets.md from the catalogue, so that it says what `targets` says."""
 
 import textwrap
 
@@ -6,7 +6,7 @@ from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.model import SETTABLE_KEYS, Catalog, Ready
 from tfrevive.core.folders import PROJECT
 
-PAGE = PROJECT / "docs/targets.md"
+PAGE = PROJECT / "docs/reference/targets.md"
 _OPENING = """\
 <!-- Generated from toolchains.toml by `python -m tfrevive.catalog.page`. -->
 
