@@ -1,4 +1,4 @@
-"""A mistake in the fault data is refused when it is loaded, and the page follows the data."""
+"""A mistake in the fault data is refused when it is loaded, and the pages follow the data."""
 
 import re
 
@@ -6,7 +6,7 @@ import pytest
 
 from tfrevive.core.errors import BadInput
 from tfrevive.diagnose.knowledge import load_knowledge
-from tfrevive.diagnose.page import PAGE, page_text
+from tfrevive.diagnose.page import FOLDER, PAGE, pages
 from tfrevive.diagnose.signs import parse_sign
 
 
@@ -54,11 +54,21 @@ def test_openings_cover_every_way_in_which_a_sign_can_begin(sign, openings):
     assert parse_sign(sign).openings == openings
 
 
-def test_the_troubleshooting_page_is_current():
-    assert PAGE.read_text(encoding="utf-8") == page_text(), "python -m tfrevive.diagnose.page"
+def test_the_troubleshooting_pages_are_current():
+    written = {page: page.read_text(encoding="utf-8") for page in FOLDER.iterdir()}
+    assert written == pages(), "python -m tfrevive.diagnose.page"
 
 
-def test_every_link_within_the_page_has_its_heading():
-    text = page_text()
-    headings = {title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", text)}
-    assert set(load_knowledge().faults) <= set(re.findall(r"\]\(#(.*?)\)", text)) <= headings
+def test_the_index_leads_to_every_fault_and_every_link_has_its_heading():
+    texts = {page.name: text for page, text in pages().items()}
+    places = {
+        (name, title.lower().replace(" ", "-"))
+        for name, text in texts.items()
+        for title in re.findall(r"(?m)^#+ (.*)", text)
+    }
+    links = {
+        name: {(page or name, to) for page, to in re.findall(r"\]\(([\w.-]*)#(.*?)\)", text)}
+        for name, text in texts.items()
+    }
+    assert set().union(*links.values()) <= places
+    assert set(load_knowledge().faults) <= {to for _, to in links[PAGE.name]}

@@ -1,6 +1,5 @@
-"""The TOML files beside this module, as typed faults. docs/troubleshooting.md lists the keys."""
+"""The TOML files beside this module, as typed faults. docs/troubleshooting/ lists the keys."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -40,10 +39,20 @@ class Fault:
 
 
 @dataclass(frozen=True)
+class Stage:
+    """One file of faults, and one page of the manual."""
+
+    name: str
+    topic: str
+    about: str
+
+
+@dataclass(frozen=True)
 class Knowledge:
     faults: Mapping[str, Fault]
     versions: Mapping[str, tuple[str, ...]]
     """For each kind of version, expressions whose first group reads it from readable text."""
+    stages: tuple[Stage, ...] = ()
 
 
 @cache
@@ -51,9 +60,11 @@ def load_knowledge(folder: Path = Path(__file__).parent) -> Knowledge:
     readers = read_toml(folder / "versions.toml")
     versions = {name: readers.texts(name) for name in readers.values}
     faults: dict[str, Fault] = {}
-    entries = {}
+    entries, stages = {}, []
     for file in sorted(folder.glob("faults/*.toml")):
-        top = read_toml(file).allow(("topic", "fault"))
+        top = read_toml(file).allow(("topic", "about", "fault"))
+        about = _prose(top.get("about", str) or "")
+        stages.append(Stage(file.stem.lstrip("0123456789-"), top.need("topic", str), about))
         listed = top.table("fault")
         for name in listed.values:
             if name in faults:
@@ -70,7 +81,7 @@ def load_knowledge(folder: Path = Path(__file__).parent) -> Knowledge:
     except CycleError as error:
         circle = " -> ".join(error.args[1])
         raise BadInput(f"Faults follow each other in a circle: {circle}.", "Break it.") from error
-    return Knowledge(faults, versions)
+    return Knowledge(faults, versions, tuple(stages))
 
 
 def _fault(name: str, topic: str, entry: Table) -> Fault:
@@ -82,8 +93,8 @@ def _fault(name: str, topic: str, entry: Table) -> Fault:
         topic=topic,
         severity=_SEVERITIES[severity],
         example=entry.need("example", str).strip(),
-        cause=re.sub(r"\s+", " ", entry.need("cause", str)).strip(),
-        cure=re.sub(r"\s+", " ", entry.need("cure", str)).strip(),
+        cause=_prose(entry.need("cause", str)),
+        cure=_prose(entry.need("cure", str)),
         signs=_signs(entry, "signs"),
         verbatim=tuple(phrase.encode() for phrase in entry.texts("verbatim")),
         reads=entry.texts("reads"),
@@ -91,6 +102,10 @@ def _fault(name: str, topic: str, entry: Table) -> Fault:
         symptom=entry.get("symptom", bool) or False,
         cleared_by=_signs(entry, "cleared-by"),
     )
+
+
+def _prose(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _signs(entry: Table, key: str) -> tuple[Sign, ...]:
