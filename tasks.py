@@ -7,9 +7,11 @@ from invoke.collection import Collection
 
 from tfrevive.cli.exits import end_quietly_on_a_closed_pipe
 from tfrevive.cli.options import Options
+from tfrevive.cli.parse_errors import explain_parse_errors
 from tfrevive.cli.task import task
 
 end_quietly_on_a_closed_pipe()
+explain_parse_errors()
 
 TARGET = ("target", "profile", "toolchains", "set")
 PLAN = (*TARGET, "force")

@@ -86,7 +86,7 @@ def test_a_path_in_a_file_is_relative_to_that_file(tmp_path):
         ("[target.cc30]", ["target is not a known key", "Did you mean 'targets'"]),
         ("[targets.cc30]\npython = 3.10", ["targets.cc30.python is 3.1", "in quotes"]),
         ('[targets.cc30]\nxla = "no"', ["targets.cc30.xla", "true or false"]),
-        ('[targets.cc30]\ncuda = "10.11"', ["targets.cc30.cuda", "Did you mean '10.1.243'"]),
+        ('[targets.cc30]\ncuda = "10.11"', ["targets.cc30.cuda", "Did you mean '10.2.89'"]),
         ('[targets.new]\ncuda = "10.1"', ["targets.new.tensorflow is missing", "base ="]),
         ('[targets.new]\nbase = "cc3"', ["targets.new.base", "Did you mean 'cc30'"]),
         ('[targets."../up"]\nbase = "cc30"', ["cannot be a name"]),

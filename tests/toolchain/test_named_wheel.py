@@ -42,6 +42,8 @@ def test_a_name_is_fetched_once(get, tmp_path):
     assert sha256_of(kept := get("Mine == 1.0")) == checksum
     file.unlink()
     assert get("mine==1", offline=True) == kept
+    with pytest.raises(ReviveError, match=r"Did you mean '1\.0'\? Leave out --offline"):
+        get("mine==1.1", offline=True)
 
 
 def test_an_address_is_checked_against_its_checksum(get, server, tmp_path):
@@ -71,3 +73,10 @@ def test_what_names_no_wheel(get, server, text):
     with pytest.raises(BadInput):
         get(text.format(server.url))
     assert not server.requests
+
+
+def test_a_version_that_is_not_offered_names_its_neighbours(cache, get, tmp_path):
+    for version in ("2.1", "2.8", "2.11", "2.90"):
+        wheel(tmp_path, {}, name=f"mine-{version}", tag=TAG)
+    with pytest.raises(ReviveError, match=r"Did you mean '2\.8' or '2\.11'\?"):
+        named_wheel("mine==2.9", "3.11", CATALOG, cache, Sources())

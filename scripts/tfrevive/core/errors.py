@@ -1,7 +1,8 @@
 """Failures that a user is told about without a traceback."""
 
-import difflib
 from collections.abc import Iterable
+
+from tfrevive.core.near_names import in_order, nearest_names
 
 
 class ReviveError(Exception):
@@ -21,17 +22,13 @@ class BadInput(ReviveError):
     exit_code = 2
 
 
-def _shared_length(first: str, second: str) -> int:
-    return next(n for n in range(len(first), -1, -1) if second.startswith(first[:n]))
+def did_you_mean(word: str, valid: Iterable[str]) -> str:
+    """A question and a space, or nothing if no name is near."""
+    nearest = " or ".join(f"'{name}'" for name in nearest_names(word, valid))
+    return f"Did you mean {nearest}? " if nearest else ""
 
 
 def suggest(word: str, valid: Iterable[str]) -> str:
-    """The cure for a name that is not among `valid`."""
-    choices = sorted(valid)
-    close = difflib.get_close_matches(word.lower(), choices, n=5, cutoff=0.5)
-    # Among versions, a shared beginning says more than shared digits do.
-    nearest = max(close, key=lambda choice: _shared_length(word, choice), default=None)
-    # A name that was only cut short is completed to the first that it could be.
-    nearest = next((choice for choice in choices if word and choice.startswith(word)), nearest)
-    guess = f"Did you mean '{nearest}'? " if nearest else ""
-    return f"{guess}Choose from: {', '.join(choices)}."
+    """The cure for a name or a version that is not among `valid`."""
+    choices = in_order(valid)
+    return f"{did_you_mean(word, choices)}Choose from: {', '.join(choices)}."

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from tfrevive.core.errors import BadInput
+from tfrevive.core.errors import BadInput, suggest
 from tfrevive.machine.card_names import find_models, similar_names, vendor_of
 from tfrevive.machine.cards import alike
 from tfrevive.machine.chips import known_capabilities
@@ -37,7 +37,7 @@ def named_card(name: str) -> Card:
     if match := _CAPABILITY.fullmatch(name):
         number = f"{match['major']}.{match['minor']}"
         if number not in known_capabilities():
-            cure = f"Choose from: {', '.join(known_capabilities())}."
+            cure = suggest(number, known_capabilities())
             raise BadInput(f"No listed card has compute capability {number}.", cure)
         return Card(vendor="nvidia", name="NVIDIA card", capability=number)
     if card := _listed(name):

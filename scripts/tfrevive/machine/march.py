@@ -46,6 +46,12 @@ _ALIASES = {
     "core-avx-i": "ivybridge",
     "core-avx2": "haswell",
 }
+# The other names that GCC 12 takes.
+_OTHER_NAMES = """
+    cannonlake icelake-client rocketlake icelake-server cascadelake tigerlake cooperlake
+    sapphirerapids alderlake goldmont goldmont-plus tremont knl knm eden-x2 nano nano-1000
+    nano-2000 nano-3000 nano-x2 eden-x4 nano-x4 znver2 znver3 native
+"""
 # How compilers, data sheets and macOS spell the flags that /proc/cpuinfo spells otherwise.
 _SPELLINGS = {
     "sse3": "pni",
@@ -74,6 +80,10 @@ def required_flags(march: str) -> frozenset[str] | None:
         name, added = _STEPS[name]
         flags.update(added.split())
     return frozenset(flags)
+
+
+def march_names() -> frozenset[str]:
+    return frozenset([BASELINE, *_STEPS, *_ALIASES, *_OTHER_NAMES.split()])
 
 
 def known_flags() -> frozenset[str]:

@@ -20,6 +20,7 @@ from tfrevive.plan.bazel_flags import Sharing
 from tfrevive.plan.builder_rules import check_builder
 from tfrevive.plan.compatibility import check_tools
 from tfrevive.plan.layout import Layout
+from tfrevive.plan.march_rules import check_march
 from tfrevive.plan.nearest import nearest_plan
 from tfrevive.plan.plan_json import plan_json
 from tfrevive.plan.profile_rules import check_runner
@@ -125,6 +126,7 @@ def make_plan(
     findings = [
         *check_builder(layout, machine),
         *_with_nearest_plan(catalog, layout, machine),
+        *check_march(target),
         *bazel_flags.check_sharing(layout, sharing),
         *(check_runner(target, runner) if runner else ()),
     ]

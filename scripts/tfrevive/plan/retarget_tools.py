@@ -15,7 +15,7 @@ from tfrevive.catalog.methods import RETARGET_TOOL_KEYS
 from tfrevive.catalog.model import Catalog, Own, OwnArchive, Setting, Tool, Wheels
 from tfrevive.catalog.pin import Pin
 from tfrevive.catalog.retarget_entries import python_of
-from tfrevive.core.errors import BadInput, suggest
+from tfrevive.core.errors import BadInput, did_you_mean, suggest
 from tfrevive.core.files import sha256_of
 from tfrevive.core.folders import user_path
 from tfrevive.plan.tool_choice import chosen_tool, find_tool
@@ -117,9 +117,11 @@ def _refusal(catalog: Catalog, setting: Setting, what: str, name: str) -> BadInp
     number = re.match(r"\d{1,3}(\.\d{1,3}){1,2}", name)
     reasons = (why for span, why in catalog.unfit_wheels.items() if number and number[0] in span)
     reason = next(reasons, "Only the pinned official wheels have been checked.")
+    guess = did_you_mean(number[0] if number else name, catalog.tools[_WHEEL])
     return BadInput(
         f"{setting.where}: {what} cannot be retargeted. {reason}",
-        f"Use one of {', '.join(catalog.tools[_WHEEL])}, or a target that builds from source.",
+        f"{guess}Use one of {', '.join(catalog.tools[_WHEEL])}, or a target that builds from"
+        " source.",
     )
 
 

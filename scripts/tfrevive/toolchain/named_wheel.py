@@ -15,7 +15,7 @@ from tfrevive.catalog.model import Catalog, Conda
 from tfrevive.catalog.pin import Pin
 from tfrevive.core.cache import in_use, mark_fetched
 from tfrevive.core.console import say, step
-from tfrevive.core.errors import BadInput, ReviveError
+from tfrevive.core.errors import BadInput, ReviveError, did_you_mean
 from tfrevive.core.files import CHUNK, fingerprint, locked, sha256_of
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import is_ours, make_way
@@ -26,6 +26,7 @@ from tfrevive.toolchain.single_file import obtain_wheel, pip_download, tag_optio
 from tfrevive.toolchain.sources import Sources
 
 _FRAGMENT = r"(sha256=[0-9a-fA-F]{64})?"
+_OFFERED = re.compile(r"\(from versions: (\d[^)]*)\)")
 # pip adds the tags before manylinux2014 by itself, but none between two later ones.
 _PLATFORMS = ("manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 36)))
 
@@ -69,7 +70,11 @@ def _by_name(
     for file in (file for series in pythons for file in at_hand if is_it(file.name, series)):
         return file
     if sources.offline:
-        raise ReviveError(f"{text} is not in the cache or the mirror.", "Leave out --offline.")
+        parts = (file.name.split("-") for file in at_hand)
+        versions = {it[1] for it in parts if it[1:] and canonicalize_name(it[0]) == wanted[0]}
+        cure = f"{did_you_mean(number, versions - {number})}Leave out --offline."
+        raise ReviveError(f"{text} is not in the cache or the mirror.", cure)
+    offered: set[str] = set()
     place = cache.work / f"download-{fingerprint(wanted)}"
     with locked(place), scratch(place) as folder:
         for series in pythons:
@@ -81,10 +86,12 @@ def _by_name(
                 return _keep(next(folder.glob("*.whl")), cache)
             if "No matching distribution" not in result.output:
                 break
+            offered.update(*(it.split(", ") for it in _OFFERED.findall(result.output)))
     raise ReviveError(
         f"pip got no wheel of {text} for Linux and Python {', '.join(pythons)}.\n{result.tail(4)}",
-        "Check the network, the name and the version. Up to 2.0, the wheels for a card are called"
-        " tensorflow-gpu. For another Python, add --set python=PATH.",
+        f"{did_you_mean(number, offered)}Check the network, the name and the version. Up to 2.0,"
+        " the wheels for a card are called tensorflow-gpu. For another Python, add"
+        " --set python=PATH.",
     )
 
 
