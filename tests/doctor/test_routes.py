@@ -34,7 +34,7 @@ def taken(patient, practice, name=None, host=None):
 
 
 def test_the_manuals_table_is_what_is_taken(practice):
-    text = (ROOT / "docs/installing.md").read_text()
+    text = (ROOT / "docs/how-to/install.md").read_text()
     rows = re.findall(r"^\| ([^|`]+) \| `(\S+)`.* \| `(\S+)`.* \|$", text, re.M)
     assert len(rows) == 6
     for cards, *routes in rows:

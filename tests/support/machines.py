@@ -21,8 +21,7 @@ def profile(folder, card=None, flags=WITH_AVX, glibc="2.31", driver="470.256.02"
 
 def first_model():
     """The manual's example, word for word."""
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/installing.md").read_text(), re.S)
-    return code
+    return (ROOT / "docs/first_model.py").read_text()
 
 
 def assert_it_learned(output):

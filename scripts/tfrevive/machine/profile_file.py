@@ -1,4 +1,4 @@
-"""A Profile as a TOML file that people can read, edit and share. docs/doctor.md lists the keys."""
+"""A Profile as a TOML file for people to edit and share. See docs/reference/formats.md."""
 
 import json
 from collections.abc import Iterator, Mapping

@@ -12,7 +12,7 @@ from tfrevive.core.findings import Finding
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.layout import Layout
 
-# The least heap. docs/development.md has what the whole wheel's graph was measured to need.
+# The least heap. docs/reference/figures.md has what the whole wheel's graph was measured to need.
 BAZEL_HEAP_MB = 2048
 LARGEST_HEAP_MB = 8192
 JVM_FLAG = "--host_jvm_args="
