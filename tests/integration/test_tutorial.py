@@ -1,0 +1,59 @@
+"""Follows the tutorial and the README's first screen from their own text, as a newcomer does.
+
+The copy of the project is fresh, so scripts/run makes its virtualenv too. The card is described
+as the pages say, and the model trains on the CPU.
+"""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.docs.pages import CARD, README, TUTORIAL, as_shown, lines_not_printed, steps
+from tests.support.command import ROOT, call
+from tests.support.machines import assert_it_learned
+from tfrevive.core.files import remove_tree
+
+END_OF_STEP = "=== the end of a step ==="
+
+
+@pytest.fixture
+def newcomer(tmp_path):
+    """A home folder with the project in it."""
+    home = tmp_path / "home"
+    for name in ("docs", "locks", "scripts"):
+        shutil.copytree(ROOT / name, home / "tf-revive" / name)
+    for file in filter(Path.is_file, ROOT.glob("[!.]*")):
+        shutil.copy(file, home / "tf-revive")
+    yield home
+    remove_tree(home)
+
+
+def follow(text, chosen, home):
+    """Gives the commands to one shell, and returns what each step printed."""
+    script = ["exec 2>&1"]
+    for block, _ in chosen:
+        script += [as_shown(command, text) for command in block if command.comment != CARD]
+        script.append(f"echo '{END_OF_STEP}'")
+    env = {"HOME": home, "TF_REVIVE_PYTHON": sys.executable, "CUDA_VISIBLE_DEVICES": ""}
+    # pip needs this machine's own settings to reach its index.
+    for variable, folder in (("XDG_CONFIG_HOME", ".config"), ("XDG_CACHE_HOME", ".cache")):
+        env[variable] = os.environ.get(variable, Path.home() / folder)
+    shell = ["bash", "-e", "-o", "pipefail", "-c", "\n".join(script)]
+    printed = call(*shell, cwd=home / "tf-revive", env=env, timeout=1800).stdout
+    return printed.split(END_OF_STEP)[:-1]
+
+
+@pytest.mark.long
+def test_a_newcomer_gets_a_trained_model(newcomer):
+    tutorial, readme = TUTORIAL.read_text(), README.read_text()
+    for text, chosen in ((tutorial, steps(tutorial)), (readme, steps(readme)[:1])):
+        printed = follow(text, chosen, newcomer)
+        assert_it_learned("".join(printed))
+        for (_, shown), output in zip(chosen, printed, strict=True):
+            # The pages say that their machine had no GPU.
+            if shutil.which("nvidia-smi"):
+                shown = "\n".join(it for it in shown.splitlines() if "real card" not in it)
+            assert lines_not_printed(shown, output) == [], output
