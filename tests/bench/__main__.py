@@ -1,8 +1,9 @@
-"""Runs the benchmarks that are named, or all. Exits 1 on a missed target."""
+"""Runs the benchmarks that are named, or all. It names each missed target, and then exits 1."""
 
 import sys
 
 from tests.bench import audit, cold_setup, explain, idle, install, kernels, retarget
+from tests.bench.targets import run_benchmarks
 
 BENCHMARKS = {
     "setup": cold_setup,
@@ -15,7 +16,4 @@ BENCHMARKS = {
 }
 
 sys.stdout.reconfigure(line_buffering=True)
-if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
-    sys.exit(f"There is no benchmark {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}")
-missed = [name for name in sys.argv[1:] or BENCHMARKS if not BENCHMARKS[name].main()]
-sys.exit(f"A target was missed in: {', '.join(missed)}" if missed else 0)
+sys.exit(run_benchmarks({name: it.main for name, it in BENCHMARKS.items()}, sys.argv[1:]))

@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.bench.targets import Target
 from tests.bench.timing import timed
 from tests.integration.inspecting import cuobjdump_counts
 from tests.integration.parts import cuobjdump, official_wheel
@@ -34,7 +35,6 @@ def theirs(wheel):
 
 def main():
     cuobjdump()
-    met = True
     for version in ("2.3.2", "2.1.3"):
         wheel = official_wheel(version)
         rounds = [(ours(wheel), theirs(wheel)) for _ in range(RUNS)]
@@ -46,6 +46,7 @@ def main():
             f"{version}: audit {audit:.2f} s, unzip + cuobjdump {baseline:.2f} s,"
             f" ratio {audit / baseline:.2f}, peak {memory:.0f} MiB, same counts: {exact}"
         )
-        met &= exact and memory < LARGEST_MIB
-        met &= version != "2.3.2" or audit / baseline <= LARGEST_RATIO
-    return met
+        yield Target(f"{version}: agreement with cuobjdump", exact, "equal to", True)
+        yield Target(f"{version}: the peak in MiB", memory, "under", LARGEST_MIB)
+        if version == "2.3.2":
+            yield Target(f"{version}: the ratio", audit / baseline, "at most", LARGEST_RATIO)

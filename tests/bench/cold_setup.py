@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import tarfile
 
+from tests.bench.targets import Target
 from tests.bench.timing import bench_folder, summed_peak_mib, timed
 from tests.support.command import INVOKE
 from tests.support.needs import program
@@ -52,7 +53,8 @@ def compare(title, folder, url, flags, runs):
         f"cold setup, {title}: {mine:.1f} s, by hand {theirs:.1f} s,"
         f" ratio {mine / theirs:.2f}, peak {peak:.0f} MiB"
     )
-    return mine / theirs <= LARGEST_RATIO and peak < LARGEST_MIB
+    yield Target(f"{title}: the ratio", mine / theirs, "at most", LARGEST_RATIO)
+    yield Target(f"{title}: the peak in MiB", peak, "under", LARGEST_MIB)
 
 
 def add_ballast(folder, server):
@@ -80,6 +82,6 @@ def main():
         size = sum(file.stat().st_size for file in server.files.values())
         (folder / "more.toml").touch()
         title = f"{len(server.files)} files of {size / 1e6:.0f} MB"
-        met = compare(title, folder, server.url, [], RUNS)
+        yield from compare(title, folder, server.url, [], RUNS)
         larger = add_ballast(folder, server)
-        return compare("ten times the size", folder, server.url, larger, 1) and met
+        yield from compare("ten times the size", folder, server.url, larger, 1)

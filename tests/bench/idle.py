@@ -2,6 +2,7 @@
 
 import statistics
 
+from tests.bench.targets import Target
 from tests.bench.timing import NO_NETWORK, bench_folder, timed
 from tests.support.command import INVOKE
 from tests.support.plans import plan_for
@@ -17,13 +18,12 @@ def median(*argv, **options):
 
 
 def main():
-    met = True
     with bench_folder() as folder:
         timed(*INVOKE, "setup-toolchain", "--target=demo")
         for words in QUICK:
             seconds = median(*INVOKE, *words, cwd=folder)
             print(f"invoke {' '.join(words)}: {seconds:.2f} s")
-            met &= seconds < LONGEST_SECONDS
+            yield Target(f"{' '.join(words)}: the time in s", seconds, "under", LONGEST_SECONDS)
         build = [*NO_NETWORK, *INVOKE, "build", "--target=demo"]
         timed(*build, cwd=folder)
         ours = median(*build, cwd=folder)
@@ -31,4 +31,6 @@ def main():
         options = {"cwd": plan.layout.tree, "env": plan.environment}
         bazel = median(*NO_NETWORK, *plan.bazel_build(), **options)
     print(f"build with nothing changed: {ours:.2f} s, Bazel's own empty build {bazel:.2f} s")
-    return met and ours - bazel <= LONGEST_EXTRA_SECONDS
+    yield Target(
+        "build: the time beyond Bazel's in s", ours - bazel, "at most", LONGEST_EXTRA_SECONDS
+    )

@@ -4,6 +4,7 @@ import os
 import statistics
 import subprocess
 
+from tests.bench.targets import Target
 from tests.bench.timing import NO_NETWORK, bench_folder, timed
 from tests.support.command import INVOKE
 from tests.support.machines import profile
@@ -64,13 +65,12 @@ def compare(route, folder):
         f"install of {route}, {counts[0]} conda packages and {counts[1]} wheels: {mine:.1f} s,"
         f" by hand {theirs:.1f} s, ratio {mine / theirs:.2f}; a second run {idle:.2f} s"
     )
-    return mine <= theirs and idle < IDLE_LIMIT
+    yield Target(f"{route}: the time in s", mine, "at most", theirs)
+    yield Target(f"{route}: a second run's time in s", idle, "under", IDLE_LIMIT)
 
 
 def main():
     program("micromamba")
-    met = []
     for route in CARDS:
         with bench_folder() as folder:
-            met.append(compare(route, folder))
-    return all(met)
+            yield from compare(route, folder)

@@ -1,5 +1,6 @@
 """Compiles TensorFlow's own GPU kernels: with our flags, from the disk cache, and as by default."""
 
+from tests.bench.targets import Target
 from tests.bench.timing import NO_NETWORK, bench_folder, timed
 from tests.integration.kernels import KERNELS, add_kernels
 from tests.integration.pins import serving_pins
@@ -45,4 +46,7 @@ def main():
         f"kernels: {ours:.0f} s of CPU to compile with our flags, {theirs:.0f} s with"
         f" {CONFIGURES_DEFAULT}, ratio {ours / theirs:.2f}"
     )
-    return rebuild <= LARGEST_REBUILD_RATIO and ours / theirs < LARGEST_FLAGS_RATIO
+    yield Target("the rebuild's ratio", rebuild, "at most", LARGEST_REBUILD_RATIO)
+    yield Target(
+        "the ratio of CPU time to the default's", ours / theirs, "under", LARGEST_FLAGS_RATIO
+    )

@@ -4,6 +4,7 @@ import os
 import statistics
 from pathlib import Path
 
+from tests.bench.targets import Target
 from tests.bench.timing import bench_folder, summed_peak_mib, timed
 from tests.integration.inspecting import record_of
 from tests.integration.parts import ptx_compiler
@@ -38,4 +39,6 @@ def main():
         f" CPU-seconds on {usable_cores()} cores, and unzip and zip {repack:.0f} s\n"
         f"peak with two jobs {peak:.0f} MiB; with nothing changed {idle:.2f} s"
     )
-    return cold.seconds <= limit and peak <= LARGEST_MIB and idle < LONGEST_IDLE
+    yield Target("the cold build's time in s", cold.seconds, "at most", limit)
+    yield Target("the peak in MiB", peak, "at most", LARGEST_MIB)
+    yield Target("the time with nothing changed in s", idle, "under", LONGEST_IDLE)
