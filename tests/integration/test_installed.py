@@ -10,6 +10,7 @@ import zipfile
 from tests.support.command import ROOT, call
 from tests.support.git import commit_all
 from tests.support.needs import program
+from tests.support.wheel_record import assert_licensed
 from tfrevive.mirror.own_packages import own_wheel
 
 
@@ -30,6 +31,7 @@ def test_from_a_checkout_a_git_url_and_a_mirror(demo, no_network, tmp_path):
         call(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", folder, source, cwd=tmp_path)
         (wheel,) = tmp_path.glob(f"{folder}/*.whl")
         assert members(wheel) == members(own_wheel(tmp_path))
+        assert_licensed(wheel)
 
     call(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
     call("venv/bin/pip", "install", "--quiet", wheel, cwd=tmp_path)

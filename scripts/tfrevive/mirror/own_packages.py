@@ -39,7 +39,8 @@ def own_wheel(folder: Path) -> Path:
     name, files = f"tf_revive-{installed.version}", _own_files()
     members = {path: file.read_bytes() for path, file in files.items()}
     members[f"{name}.dist-info/WHEEL"] = _WHEEL
-    for part in ("METADATA", "entry_points.txt"):
+    licences = (f"licenses/{it}" for it in installed.metadata.get_all("License-File", ()))
+    for part in ("METADATA", "entry_points.txt", *licences):
         members[f"{name}.dist-info/{part}"] = (installed.read_text(part) or "").encode()
     rows = [f"{path},{_digest(data)},{len(data)}\n" for path, data in members.items()]
     members[f"{name}.dist-info/RECORD"] = "".join([*rows, f"{name}.dist-info/RECORD,,\n"]).encode()
