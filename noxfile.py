@@ -19,8 +19,14 @@ def module(current: nox.Session, *arguments: str) -> None:
     current.run(sys.executable, "-m", *arguments, stderr=None, interrupt_timeout=30)
 
 
+def development_tool(current: nox.Session, *arguments: str) -> None:
+    """scripts/run installs only what a user needs. The rest is installed here, on first use."""
+    current.run(sys.executable, "-m", "tfrevive.cli.development", stderr=None, log=False)
+    module(current, *arguments)
+
+
 def long_tests(current: nox.Session, *arguments: str) -> None:
-    module(current, "pytest", "-v", "--durations=15", *arguments)
+    development_tool(current, "pytest", "-v", "--durations=15", *arguments)
 
 
 @session
@@ -34,7 +40,7 @@ def smoke(current: nox.Session) -> None:
 def tests(current: nox.Session) -> None:
     """The quick tests: loopback only, no downloads."""
     others = ["--ignore=tests/integration", "--ignore=tests/real"]
-    module(
+    development_tool(
         current, "pytest", "--numprocesses=logical", "--maxprocesses=4", *others, *current.posargs
     )
 
@@ -72,20 +78,20 @@ def real_build(current: nox.Session) -> None:
 @session
 def lint(current: nox.Session) -> None:
     """Ruff, on all code."""
-    module(current, "ruff", "check", ".")
+    development_tool(current, "ruff", "check", ".")
     module(current, "ruff", "format", "--check", ".")
 
 
 @session
 def types(current: nox.Session) -> None:
     """Strict mypy, on the source."""
-    module(current, "mypy")
+    development_tool(current, "mypy")
 
 
 @session
 def bench(current: nox.Session) -> None:
     """Measure speed and memory against the targets: all, or those named after --."""
-    module(current, "tests.bench", *current.posargs)
+    development_tool(current, "tests.bench", *current.posargs)
 
 
 @session

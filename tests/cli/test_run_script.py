@@ -1,15 +1,18 @@
 """scripts/run, on a PATH where the Pythons are stand-in scripts."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.command import ROOT, call
+from tests.support.needs import program
 
 TOO_OLD = "#!/bin/sh\nexit 1\n"
 # Passes the version check, and makes a virtualenv whose Python is itself.
 NEW_ENOUGH = """#!/bin/sh
 echo "${0##*/} $2" >> "$HOME/calls"
+if [ "$2" = pip ]; then echo "$*" > "$HOME/installed"; fi
 if [ "$2" = venv ]; then mkdir -p "$3/bin" && cp "$0" "$3/bin/python"; fi
 """
 
@@ -25,8 +28,8 @@ def run(tmp_path):
         (programs / name).symlink_to(shutil.which(name))
     add(programs / "python3", TOO_OLD)
     env = {"PATH": programs, "HOME": tmp_path, "PYENV_ROOT": "", "TF_REVIVE_PYTHON": ""}
-    return lambda expect=0, **more: call(
-        project / "scripts/run", "printenv", "PATH", cwd=tmp_path, env=env | more, expect=expect
+    return lambda name="printenv", expect=0, **more: call(
+        project / "scripts/run", name, "PATH", cwd=tmp_path, env=env | more, expect=expect
     )
 
 
@@ -69,3 +72,20 @@ def test_a_failed_install_is_not_taken_for_a_finished_one(run, tmp_path):
     add(tmp_path / "bin/python3.12", NEW_ENOUGH + '[ "$2" != pip ]\n')
     for _ in range(2):
         assert "pip could not install" in run(expect=1).stderr
+
+
+def test_it_installs_only_what_a_user_needs_and_explains_what_is_absent(run, tmp_path):
+    add(tmp_path / "bin/python3.12", NEW_ENOUGH)
+    assert "scripts/run nox -s tests" in run("pytest", expect=127).stderr
+    assert (tmp_path / "installed").read_text().endswith(f" --editable {tmp_path}/my project\n")
+    assert "scripts/run invoke build" in run("build", expect=127).stderr
+
+
+def test_two_first_runs_at_once_make_one_virtualenv(run, tmp_path):
+    for name in ("flock", "sleep"):
+        (tmp_path / "bin" / name).symlink_to(program(name))
+    add(tmp_path / "bin/python3.12", NEW_ENOUGH + '[ "$2" != venv ] || sleep 0.2\n')
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(run, ["printenv"] * 2))
+    calls = (tmp_path / "calls").read_text()
+    assert (calls.count(" venv\n"), calls.count(" pip\n")) == (1, 1)
