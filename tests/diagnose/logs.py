@@ -41,6 +41,32 @@ HARMLESS = {
     " are different.",
     "file names": "[812 / 9,120] Compiling tensorflow/python/lib/core/bfloat16.cc; 9s local",
     "test names": "//tensorflow/core:direct_session_with_tracking_alloc_test PASSED in 0.4s",
+    "XLA of 2.2 on a 3.0 card": "I platform_util.cc:139] StreamExecutor cuda device (0) is of"
+    " insufficient compute capability: 3.5 required, device is 3.0\nI xla_gpu_device.cc:161]"
+    " Ignoring visible XLA_GPU_JIT device. Device number is 0, reason: Internal: no supported"
+    " devices found for platform CUDA",
+    "XLA of 2.1 on a 3.0 card": "I platform_util.cc:139] StreamExecutor cuda device (0) is of"
+    " insufficient compute capability: 3.5 required, device is 3.0\nI xla_gpu_device.cc:136] Failed"
+    " to create XLA_GPU device: Internal: no supported devices found for platform CUDA",
+    "no NUMA": "E cuda_gpu_executor.cc:967] could not open file to read NUMA node:"
+    " /sys/bus/pci/devices/0000:02:00.0/numa_node\nI cuda_gpu_executor.cc:981] successful NUMA node"
+    " read from SysFS had negative value (-1), but there must be at least one NUMA node",
+    "no TensorRT": "W py_utils.cc:38] TF-TRT Warning: Could not find TensorRT\nW py_utils.cc:30]"
+    " Cannot dlopen some TensorRT libraries.",
+    "optimised": "I cpu_feature_guard.cc:182] This TensorFlow binary is optimized to use available"
+    " CPU instructions in performance-critical operations.",
+    "placer": "W0000 00:00:17.96 811 computation_placer.cc:177] computation placer already"
+    " registered. Please check linkage and avoid linking the same target more than once.",
+    "end of the data": "W generator_dataset_op.cc:103] Error occurred when finalizing"
+    " GeneratorDataset iterator: Cancelled: Operation was cancelled\nW local_rendezvous.cc:404]"
+    " Local rendezvous is aborting with status: OUT_OF_RANGE: End of sequence",
+    "no XLA devices": "I xla_gpu_device.cc:99] Not creating XLA devices, tf_xla_enable_xla_devices"
+    " not set",
+    "mirror lacks it": "WARNING: Download from https://d.example/llvm.tar.gz failed: class"
+    " java.io.FileNotFoundException GET returned 404 Not Found",
+    "warning about errors": "lib/error_codes.cc:41:9: warning: unused variable 'error'"
+    ' [-Wunused-variable]\n   41 |   LOG(ERROR) << "parse error: " << error;\ncc1plus: warning:'
+    " '-Werror=' argument '-Werror=implicit-function-declaration' is not valid for C++",
     "sycl": "Device is supported : UNTESTED - Vendor not tested on this OS\nNumber of platforms 1",
 }
 

@@ -1,14 +1,12 @@
 """The fault data against the composed logs of cases.toml."""
 
 import random
-import re
 from pathlib import Path
 
 import pytest
 import tomli
 
 from tests.diagnose.logs import ALTERATIONS, HARMLESS, build_noise, error_ids
-from tests.support.command import ROOT
 from tfrevive.diagnose.explain import explain_text
 from tfrevive.diagnose.knowledge import load_knowledge
 
@@ -60,6 +58,7 @@ def test_a_healthy_build_has_no_findings():
         "bash: ipython: command not found",
         "ld: skipping incompatible /usr/lib/libc.so when searching for -lc",
         "main.cc:9: undefined reference to `sqlite3_open'",
+        "a.cc:9:10: error: could not convert 'n' from 'int' to 'absl::StatusOr<std::string>'",
     ],
 )
 def test_a_lookalike_is_not_given_a_cause(log):
@@ -96,16 +95,13 @@ def test_versions_are_read_from_the_log(name, versions):
         assert explain_text(log)[0].versions == versions
 
 
-def test_cures_name_only_real_tasks():
-    import tasks
-
-    named = {task for f in FAULTS.values() for task in re.findall(r"`invoke ([\w-]+)", f.cure)}
-    assert "doctor" in named
-    assert named <= set(tasks.namespace.task_names)
+def test_a_download_that_succeeds_at_the_next_try_is_no_error():
+    failed = "ERROR: /t/WORKSPACE:9:1: Error downloading [https://a.example/a.zip] to /t/a.zip: 503"
+    findings = explain_text(f"{failed}\nINFO: Build completed successfully, 9 total actions")
+    assert [(it.id, it.severity) for it in findings] == [("download-failed", "warning")]
 
 
-def test_cures_name_only_real_targets():
-    catalogue = tomli.loads((ROOT / "toolchains.toml").read_text(encoding="utf-8"))
-    named = {name for f in FAULTS.values() for name in re.findall(r"--target ([\w.-]+)", f.cure)}
-    assert "cc30" in named
-    assert named <= set(catalogue["targets"])
+def test_a_card_that_is_hidden_on_purpose_is_no_error():
+    log = "failed call to cuInit: CUDA_ERROR_NO_DEVICE: no CUDA-capable device is detected\n"
+    assert error_ids(log) == ["cuda-init-failed"]
+    assert ids(log + FAULTS["gpu-hidden"].example) == ["gpu-hidden"]

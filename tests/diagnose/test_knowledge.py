@@ -26,6 +26,8 @@ def entry(name, more=""):
         ([entry("a", "signs = ['killed|stopped']")], "outside brackets"),
         ([entry("a", "signs = ['ld: .{0,9}gone']")], "must open with at least"),
         ([entry("a", "signs = ['killed (by gcc']")], "is not a regular expression"),
+        ([entry("a", 'fit = "gpu"')], "is 'gpu'"),
+        ([entry("a", 'also = [{ text = "t", TensorFlow = "2.x" }]')], "is not a range"),
         ([entry("a"), entry("a")], "is defined twice"),
     ],
 )

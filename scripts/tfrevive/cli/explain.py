@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from tfrevive.core.console import say, show, show_json
 from tfrevive.core.errors import BadInput
@@ -11,19 +11,30 @@ from tfrevive.core.findings import Finding, errors_in
 from tfrevive.core.folders import user_path
 from tfrevive.workflows import explain as workflows
 
+if TYPE_CHECKING:
+    from tfrevive.doctor.practice import Practice
+
 
 def explain(log: str | None, as_json: bool) -> None:
     if not log:
         raise BadInput(
             "There is no log to explain.", "Name one: --log build.log, or --log - for a pipe."
         )
-    findings = workflows.explain(_standard_input() if log == "-" else user_path(log))
+    findings = workflows.explain(_standard_input() if log == "-" else user_path(log), _practice)
     if as_json:
         show_json({"findings": [asdict(finding) for finding in findings]})
     else:
         # A log can hold characters that the terminal's encoding lacks.
         encoding = sys.stdout.encoding or "utf-8"
         show(_report(findings).encode(encoding, errors="backslashreplace").decode(encoding))
+
+
+def _practice() -> "Practice":
+    # Most logs need no routes.
+    from tfrevive.cli.doctor import practice_of
+    from tfrevive.cli.options import Options
+
+    return practice_of(Options())
 
 
 def _standard_input() -> BinaryIO:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tfrevive.diagnose.normalise import readable
-from tfrevive.diagnose.reader import Block
+from tfrevive.diagnose.reader import AHEAD, BEHIND, Block
 
 # In bytes. A log that is one long line is quoted only around the match.
 QUOTED_BEFORE, QUOTED_AFTER = 240, 200
@@ -23,6 +23,8 @@ class Evidence:
     before: str
     matched: str
     after: str
+    surroundings: bytes = b""
+    """As much of the log around the match as every block is sure to hold."""
 
     def versions(self, readers: Mapping[str, Sequence[str]]) -> dict[str, str]:
         """For each kind of version, the one that stands nearest to the match."""
@@ -56,4 +58,14 @@ def evidence_at(block: Block, start: int, end: int) -> Evidence:
         before=readable(before + b"|")[-READ_BEFORE - 1 : -1],
         matched=readable(text[start:end]),
         after=readable(b"|" + after)[1 : READ_AFTER + 1],
+        surroundings=_surroundings(text, start),
     )
+
+
+def _surroundings(text: bytes, start: int) -> bytes:
+    """They end with a line or a word, since a version that is cut in two would be misread."""
+    end = start + AHEAD
+    if end < len(text):
+        cuts = (text.rfind(mark, start + READ_AFTER, end) for mark in (b"\n", b" "))
+        end = next((cut for cut in cuts if cut > 0), end)
+    return text[max(start - BEHIND, 0) : end]

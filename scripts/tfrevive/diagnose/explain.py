@@ -9,10 +9,12 @@ from typing import BinaryIO
 
 from tfrevive.core.errors import BadInput
 from tfrevive.core.findings import Finding
-from tfrevive.diagnose.knowledge import load_knowledge
+from tfrevive.diagnose.clues import Clues, clues_around, clues_for
+from tfrevive.diagnose.knowledge import Fault, load_knowledge
 from tfrevive.diagnose.matcher import Matcher, Sighting
 from tfrevive.diagnose.not_logs import refuse_other_formats
 from tfrevive.diagnose.reader import Block, blocks, skip
+from tfrevive.diagnose.signs import Sign
 
 HEAD = 4096
 
@@ -31,10 +33,16 @@ class Diagnosis(Finding):
     versions: Mapping[str, str] = field(hash=False)
     follows: str | None
     """The id of the finding that probably led to this one."""
+    source: str | None = None
+    """For a failure with no known cause, the file and line that it blames, as FILE:LINE."""
+    clues: Clues = field(default_factory=dict, hash=False)
+    """What the whole log says of the release and the machine, if the cure depends on that."""
 
     def __str__(self) -> str:
         rows = [f"{self.severity} [{self.id}]: {self.cause}"]
         rows.append(f"line {self.line_number}: {self.line}")
+        if self.source:
+            rows.append("It lies in {}, at line {}.".format(*self.source.rsplit(":", 1)))
         if self.versions:
             rows.append("read there: " + ", ".join(map(" ".join, self.versions.items())))
         if self.follows:
@@ -67,22 +75,52 @@ def explain_text(text: str) -> list[Finding]:
 
 @cache
 def _matcher() -> Matcher:
-    return Matcher(load_knowledge().faults.values())
+    knowledge = load_knowledge()
+    landmarks = (_landmark(number, sign) for number, sign in enumerate(knowledge.landmarks))
+    return Matcher([*knowledge.faults.values(), *landmarks])
+
+
+def _landmark(number: int, sign: Sign) -> Fault:
+    """A place to read clues at. It is sought as a fault is, and never reported."""
+    return Fault(
+        id=f"landmark {number}",
+        topic="",
+        severity="warning",
+        example="",
+        cause="",
+        cure="",
+        signs=(sign,),
+        verbatim=(),
+        reads=(),
+        follows=(),
+        symptom=False,
+        cleared_by=(),
+    )
 
 
 def _explain(log: Iterable[Block]) -> list[Finding]:
-    sightings = _matcher().sightings(log)
+    knowledge, seen = load_knowledge(), _matcher().sightings(log)
+    # A failure with no known cause is not worth a word once it has been put right.
+    sightings = [
+        each
+        for each in seen
+        if each.fault.id in knowledge.faults
+        and not (each.cleared and each.fault.severity == "info")
+    ]
     standing = {each.fault.id: each for each in sightings if not each.cleared}
     if any(each.fault.severity == "error" for each in standing.values()):
         sightings = [each for each in sightings if each.fault.severity != "info"]
     ordered: dict[str, Finding] = {}
+    places = [each.evidence for each in (*sorted(sightings, key=_urgency), *seen)]
+    needs_clues = any(each.fault.fit or each.fault.also for each in sightings)
+    clues = clues_around(knowledge.clues, places) if needs_clues else {}
 
     def add(sighting: Sighting) -> None:
         if sighting.fault.id not in ordered:
             roots = [each for name, each in standing.items() if name in sighting.fault.follows]
             for root in roots:
                 add(root)
-            ordered[sighting.fault.id] = _diagnosis(sighting, roots[0] if roots else None)
+            ordered[sighting.fault.id] = _diagnosis(sighting, roots[0] if roots else None, clues)
 
     for sighting in sorted(sightings, key=_urgency):
         add(sighting)
@@ -90,19 +128,23 @@ def _explain(log: Iterable[Block]) -> list[Finding]:
 
 
 def _urgency(sighting: Sighting) -> tuple[bool, bool]:
-    return sighting.cleared or sighting.fault.severity != "error", sighting.fault.symptom
+    """An `info` is a failure with no known cause, so it matters more than a warning."""
+    return sighting.cleared or sighting.fault.severity == "warning", sighting.fault.symptom
 
 
-def _diagnosis(sighting: Sighting, root: Sighting | None) -> Diagnosis:
+def _diagnosis(sighting: Sighting, root: Sighting | None, general: Clues) -> Diagnosis:
     fault, evidence = sighting.fault, sighting.evidence
     readers = load_knowledge().versions
+    clues = clues_for(load_knowledge().clues, evidence, general) if fault.fit or fault.also else {}
     return Diagnosis(
         id=fault.id,
         severity="warning" if sighting.cleared else fault.severity,
         cause=fault.cause + " Later lines show that this was put right." * sighting.cleared,
-        cure=fault.cure,
+        cure=fault.cure_for(clues),
         line=evidence.line,
         line_number=evidence.line_number,
         versions=evidence.versions({name: readers[name] for name in fault.reads}),
         follows=root.fault.id if root else None,
+        source=sighting.source,
+        clues=clues,
     )

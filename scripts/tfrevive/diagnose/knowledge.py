@@ -1,11 +1,13 @@
 """The TOML files beside this module, as typed faults. docs/troubleshooting/ lists the keys."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from tfrevive.core.errors import BadInput, suggest
 from tfrevive.core.findings import Severity
@@ -14,9 +16,24 @@ from tfrevive.diagnose.signs import Sign, parse_sign
 
 _KEYS = (
     *("severity", "example", "cause", "cure", "signs", "verbatim"),
-    *("reads", "follows", "symptom", "cleared-by"),
+    *("reads", "follows", "symptom", "cleared-by", "fit", "also"),
 )
+Fit = Literal["card", "cpu", "install", "build", "driver", "newer-driver", "driver-library"]
+_FITS: dict[str, Fit] = {name: name for name in get_args(Fit)}
+_RANGED = ("TensorFlow", "capability")
 _SEVERITIES: dict[str, Severity] = {name: name for name in get_args(Severity)}
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A part of a cure that is only for some releases or cards."""
+
+    text: str
+    ranges: Mapping[str, SpecifierSet] = field(hash=False)
+
+    def suits(self, clues: Mapping[str, str]) -> bool:
+        """What the log leaves unsaid is taken to suit."""
+        return all(clues[name] in allowed for name, allowed in self.ranges.items() if name in clues)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +44,7 @@ class Fault:
     example: str
     cause: str
     cure: str
+    """Whole, as it is for a log that names nothing."""
     signs: tuple[Sign, ...]
     verbatim: tuple[bytes, ...]
     """Phrases in scripts that squeezing would erase, sought exactly as they are."""
@@ -36,6 +54,14 @@ class Fault:
     symptom: bool
     """Nearly any fault can lead to this one."""
     cleared_by: tuple[Sign, ...]
+    fit: Fit | None = None
+    """The kind of advice that replaces `general` when the log says enough."""
+    general: str = ""
+    also: tuple[Remark, ...] = ()
+
+    def cure_for(self, clues: Mapping[str, str], fitted: str | None = None) -> str:
+        remarks = (remark.text for remark in self.also if remark.suits(clues))
+        return " ".join([fitted or self.general, *remarks])
 
 
 @dataclass(frozen=True)
@@ -53,6 +79,10 @@ class Knowledge:
     versions: Mapping[str, tuple[str, ...]]
     """For each kind of version, expressions whose first group reads it from readable text."""
     stages: tuple[Stage, ...] = ()
+    clues: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each kind of clue, the expressions that read it."""
+    landmarks: tuple[Sign, ...] = ()
+    """Signs of the places where clues stand."""
 
 
 @cache
@@ -81,27 +111,50 @@ def load_knowledge(folder: Path = Path(__file__).parent) -> Knowledge:
     except CycleError as error:
         circle = " -> ".join(error.args[1])
         raise BadInput(f"Faults follow each other in a circle: {circle}.", "Break it.") from error
-    return Knowledge(faults, versions, tuple(stages))
+    return Knowledge(faults, versions, tuple(stages), *_clues(folder / "clues.toml"))
+
+
+def _clues(file: Path) -> tuple[dict[str, tuple[str, ...]], tuple[Sign, ...]]:
+    if not file.exists():
+        return {}, ()
+    top = read_toml(file)
+    kinds = {name: top.table(name).allow(("signs", "reads")) for name in top.values}
+    landmarks = tuple(sign for kind in kinds.values() for sign in _signs(kind, "signs"))
+    return {name: kind.texts("reads") for name, kind in kinds.items()}, landmarks
 
 
 def _fault(name: str, topic: str, entry: Table) -> Fault:
     severity = entry.get("severity", str) or "error"
     if severity not in _SEVERITIES:
         raise entry.mistake("severity", f"is {severity!r}", suggest(severity, _SEVERITIES))
+    general, also = _prose(entry.need("cure", str)), tuple(map(_remark, entry.tables("also")))
     return Fault(
         id=name,
         topic=topic,
         severity=_SEVERITIES[severity],
         example=entry.need("example", str).strip(),
         cause=_prose(entry.need("cause", str)),
-        cure=_prose(entry.need("cure", str)),
+        cure=" ".join([general, *(remark.text for remark in also)]),
         signs=_signs(entry, "signs"),
         verbatim=tuple(phrase.encode() for phrase in entry.texts("verbatim")),
         reads=entry.texts("reads"),
         follows=entry.texts("follows"),
         symptom=entry.get("symptom", bool) or False,
         cleared_by=_signs(entry, "cleared-by"),
+        fit=_FITS[entry.choice("fit", _FITS)] if "fit" in entry else None,
+        general=general,
+        also=also,
     )
+
+
+def _remark(entry: Table) -> Remark:
+    ranges = {}
+    for name in entry.allow(("text", *_RANGED)).values.keys() - {"text"}:
+        try:
+            ranges[name] = SpecifierSet(entry.need(name, str))
+        except InvalidSpecifier as error:
+            raise entry.mistake(name, "is not a range", 'Write it as ">=2.1,<2.4".') from error
+    return Remark(_prose(entry.need("text", str)), ranges)
 
 
 def _prose(text: str) -> str:

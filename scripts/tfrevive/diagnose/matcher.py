@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from tfrevive.diagnose.evidence import Evidence, evidence_at
+from tfrevive.diagnose.first_error import FURTHEST, announces, error_after, place_in
 from tfrevive.diagnose.knowledge import Fault
 from tfrevive.diagnose.normalise import unsqueezed_position
 from tfrevive.diagnose.reader import Block
@@ -11,6 +12,7 @@ from tfrevive.diagnose.search import finder
 from tfrevive.diagnose.signs import Sign
 
 BLOCKS_BETWEEN_NARROWINGS = 16
+UNRECOGNISED = "unrecognised-failure"
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Sighting:
     evidence: Evidence
     cleared: bool = False
     """The log goes on to show that it was put right."""
+    source: str | None = None
+    """For a failure with no known cause, the file and line that it blames."""
 
 
 class Matcher:
@@ -41,13 +45,16 @@ class Matcher:
         """One for each fault seen, in the log's order."""
         seen: dict[str, Sighting] = {}
         standing: set[str] = set()
-        matcher = self
+        matcher, announced = self, False
         for number, block in enumerate(blocks):
             if number and number % BLOCKS_BETWEEN_NARROWINGS == 0:
                 matcher = matcher._narrowed(standing)
             spans = matcher._match(block, standing) | matcher._match_verbatim(block, standing)
             for name, (fault, start, end) in spans.items():
                 seen[name] = Sighting(fault, (number, start), evidence_at(block, start, end))
+            if announced or UNRECOGNISED in spans:
+                at = spans[UNRECOGNISED][1] if UNRECOGNISED in spans else None
+                seen[UNRECOGNISED], announced = _at_the_error(seen[UNRECOGNISED], block, at)
         found = (replace(each, cleared=name not in standing) for name, each in seen.items())
         return sorted(found, key=lambda sighting: sighting.place)
 
@@ -93,3 +100,13 @@ class Matcher:
                 standing.add(fault.id)
                 spans[fault.id] = fault, start, start + len(phrase)
         return spans
+
+
+def _at_the_error(sighting: Sighting, block: Block, start: int | None) -> tuple[Sighting, bool]:
+    """Also whether the error may lie in the next block. In that one, there is no `start`."""
+    if start is not None and not announces(sighting.evidence):
+        return replace(sighting, source=place_in(sighting.evidence)), False
+    if found := error_after(block, start or 0):
+        return replace(sighting, evidence=found[0], source=found[1]), False
+    near_the_end = start is not None and start + FURTHEST > len(block.text)
+    return replace(sighting, source=place_in(sighting.evidence)), near_the_end

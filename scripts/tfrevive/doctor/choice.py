@@ -8,7 +8,8 @@ from packaging.version import Version
 
 from tfrevive.catalog.methods import is_for
 from tfrevive.catalog.model import Bundled, Catalog, Target
-from tfrevive.core.findings import Finding
+from tfrevive.core.errors import BadInput
+from tfrevive.core.findings import Finding, errors_in
 from tfrevive.doctor.described_machine import Patient
 from tfrevive.machine.cards import LOWEST_CAPABILITY, within_reach
 from tfrevive.plan.compatibility import check_tools
@@ -19,7 +20,7 @@ from tfrevive.plan.profile_rules import (
     check_runner,
     profile_settings,
 )
-from tfrevive.plan.resolve import resolve_target
+from tfrevive.plan.resolve import find_tool, resolve_target
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,23 @@ def choices(catalog: Catalog, patient: Patient, backend: str) -> list[Choice]:
     if numbers:
         targets.sort(key=lambda target: _nearness(target, numbers[0]), reverse=True)
     return [_choice(catalog, target, wanted, patient) for target in targets]
+
+
+def with_release(catalog: Catalog, choice: Choice, release: str, patient: Patient) -> Choice | None:
+    """The same choice for another release of TensorFlow, if the catalogue can build that."""
+    settings = {**choice.settings, "tensorflow": release}
+    if choice.target.retargets or not find_tool(catalog, "tensorflow", release, {}):
+        return None
+    try:
+        target = resolve_target(catalog, choice.target.name, map("=".join, settings.items()))
+    except BadInput:
+        return None
+    # A fork is not the release, and a release that states no CUDA is not known to work with one.
+    source = target.tools["tensorflow"]
+    unknown = "+" in source.label or (target.backend == "cuda" and "cuda" not in source.accepts)
+    if unknown or errors_in(check_tools(catalog, target, Path(), None)):
+        return None
+    return Choice(target, settings, _objections(target, patient))
 
 
 def _real_targets(catalog: Catalog) -> Iterator[Target]:

@@ -1,0 +1,80 @@
+"""Fits the cure of a diagnosis to the release and the machine that its log names."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from tfrevive.catalog.model import Target
+from tfrevive.core.findings import Finding
+from tfrevive.diagnose.explain import Diagnosis
+from tfrevive.diagnose.knowledge import Fit, load_knowledge
+from tfrevive.doctor.described_machine import Patient
+from tfrevive.doctor.driver_cures import matching_library, newer_driver, right_branch
+from tfrevive.doctor.logged_machine import logged_patient
+from tfrevive.doctor.platforms import platform_finding
+from tfrevive.doctor.practice import Practice
+from tfrevive.doctor.release_routes import series_of
+from tfrevive.doctor.route_cures import Case, quickest, ready_install, suitable_tools
+
+
+def fitted(
+    findings: Sequence[Finding], practice: Practice, failed: Target | None = None
+) -> list[Finding]:
+    """`failed` is what tf-revive was building, if the log is of that."""
+    faults = load_knowledge().faults
+    illegal = any(faults[it.id].fit == "cpu" for it in findings if isinstance(it, Diagnosis))
+    cases: dict[tuple[Patient, str | None], Case] = {}
+
+    def fit(finding: Finding) -> Finding:
+        if not isinstance(finding, Diagnosis):
+            return finding
+        fault = faults[finding.id]
+        clues = _clues_of(failed) if failed else finding.clues
+        sentences = []
+        if fault.fit and clues and "SYCL" not in clues:
+            key = logged_patient(clues, illegal), clues.get("TensorFlow")
+            case = cases.setdefault(key, Case(key[0], practice, key[1], failed))
+            sentences = _sentences(fault.fit, case, clues)
+        return replace(finding, cure=fault.cure_for(clues, " ".join(sentences)))
+
+    return list(map(fit, findings))
+
+
+def _sentences(fit: Fit, case: Case, clues: Mapping[str, str]) -> list[str]:
+    """There are none if the log says too little."""
+    profile = case.patient.profile
+    if fit in ("card", "cpu") and (foreign := platform_finding(profile)):
+        return [foreign.cause, *foreign.cure.split()]
+    # Another system has other drivers, and its builds use its own tools.
+    if profile.system != "Linux" and fit != "card":
+        return []
+    has_card = bool(profile.cards)
+    match fit:
+        case "card":
+            sentences = quickest(case, case.offered) if has_card else iter(())
+        case "cpu":
+            sentences = quickest(case, case.offered)
+        case "install":
+            sentences = ready_install(case)
+        case "build":
+            sentences = suitable_tools(case, "CUDA in use" in clues)
+        case "driver":
+            sentences = right_branch(case)
+        case "newer-driver":
+            sentences = newer_driver(case)
+        case "driver-library":
+            sentences = matching_library(case, clues.get("driver library"))
+    return list(sentences)
+
+
+def _clues_of(target: Target) -> dict[str, str]:
+    """The plan knows more than the log of its build can say. Only Linux has other routes."""
+    if (
+        target.system != "Linux"
+        or target.backend == "sycl"
+        or not target.tools["tensorflow"].number
+    ):
+        return {}
+    clues = {"TensorFlow": series_of(target), "CPU": f"-march={target.march}"}
+    if target.capabilities:
+        clues |= {"capability": target.capabilities[0], "cards": ",".join(target.capabilities)}
+    return clues

@@ -1,0 +1,122 @@
+"""Cures fit the log, and the real parser and planner accept every command in them."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import tomli
+
+from tests.diagnose.cures import CATALOG, accept, answer, commands_in, practice, same_machine
+from tests.diagnose.logs import ALTERATIONS
+from tfrevive.core.errors import BadInput
+from tfrevive.diagnose.explain import explain_text
+from tfrevive.diagnose.failure import explained, faults_in
+from tfrevive.diagnose.knowledge import load_knowledge
+from tfrevive.doctor.cures import fitted
+from tfrevive.plan.resolve import resolve_target
+from tfrevive.workflows.explain import explaining_failures
+
+FAULTS = load_knowledge().faults
+SITUATIONS = tomli.loads(Path(__file__).with_name("situations.toml").read_text(encoding="utf-8"))
+
+
+@pytest.fixture(autouse=True)
+def machine(monkeypatch, tmp_path):
+    same_machine(monkeypatch, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "build --target cc30 --set cuda=11.8",
+        "install --into e --route official-2.14 --gpu 3.0",
+        "build --set host-gcc=1",
+    ],
+)
+def test_the_check_refuses_what_would_not_work(command):
+    with pytest.raises(BadInput):
+        accept(command)
+
+
+def test_every_command_in_every_general_cure_is_accepted():
+    commands = {command for fault in FAULTS.values() for command in commands_in(fault.cure)}
+    assert "build --target cc30" in commands
+    for command in commands:
+        accept(command)
+
+
+@pytest.mark.parametrize("name", SITUATIONS)
+def test_the_cure_fits_the_log(name):
+    situation = SITUATIONS[name]
+    finding = answer(situation["log"])
+    assert finding.id == situation["fault"]
+    commands = commands_in(finding.cure)
+    assert [it.replace(" --into tensorflow-env", "") for it in commands] == situation["commands"]
+    text = f"{finding.cause} {finding.cure}"
+    assert [words for words in situation.get("says", ()) if words not in text] == []
+    assert [words for words in situation.get("never", ()) if words in text] == []
+    for command in commands:
+        accept(command)
+
+
+def test_every_fault_that_can_be_fitted_is_fitted_with_accepted_commands():
+    named = "tensorflow==2.14.0\nGPU 0: Tesla K80\nkernel version 470.57 DSO version 520.61\n"
+    sample = explain_text(named + "no kernel image is available")[0]
+    # An illegal instruction would rule out AVX for the other faults too.
+    faults = [replace(sample, id=it.id) for it in FAULTS.values() if it.fit not in (None, "cpu")]
+    for finding in fitted(faults, practice()):
+        assert "Tesla K80" in finding.cure, finding.id
+        for command in commands_in(finding.cure):
+            accept(command)
+
+
+def clues(log):
+    return {name: value.lower() for name, value in explain_text(log)[0].clues.items()}
+
+
+@pytest.mark.parametrize("way", ["one line", "CRLF", "timestamps", "web page", "colour"])
+def test_an_altered_log_gives_the_same_clues(way):
+    for situation in SITUATIONS.values():
+        log = situation["log"]
+        assert clues(ALTERATIONS[way](log)) == clues(log), log
+
+
+def test_clues_are_read_however_far_they_stand_from_the_fault():
+    filler = "step done\n" * 60_000
+    parts = ["", "TensorFlow version: 2.2.1", "no kernel image is available", "GPU 0: Quadro K600"]
+    (finding,) = explain_text(f"\n{filler}".join(parts))
+    assert finding.clues == {"TensorFlow": "2.2", "card": "Quadro K600"}
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "This will be removed in TensorFlow 2.0.",
+        "Keras requires TensorFlow 2.2 or higher.",
+        "Uninstalling tensorflow-2.9.1:",
+        "tensorflow-estimator-2.3.0 tensorflow-addons==0.11.2",
+    ],
+)
+def test_a_mention_of_another_release_is_no_clue(notice):
+    assert "TensorFlow" not in explain_text(f"{notice}\nIllegal instruction")[0].clues
+
+
+@pytest.mark.parametrize(
+    ("target", "settings", "expected"),
+    [
+        ("cc30-tf2.1", ["host-gcc=11"], ["build --target cc30-tf2.1"]),
+        (
+            "cc35",
+            [],
+            ["install --into tensorflow-env --route conda-forge-2.6 --gpu 3.5 --cpu x86-64"],
+        ),
+        ("demo", [], ["build"]),
+    ],
+    ids=["the user's own tool", "not the same build again", "no release"],
+)
+def test_a_failed_build_gets_a_cure_for_its_own_target(tmp_path, target, settings, expected):
+    (log := tmp_path / "build.log").write_text(FAULTS["gcc-too-new-for-sources"].example)
+    with explaining_failures(resolve_target(CATALOG, target, settings), practice):
+        assert commands_in(explained(faults_in(log))) == expected
+    accept(expected[0])
+    assert commands_in(explained(faults_in(log))) == ["build"]
