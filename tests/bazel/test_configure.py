@@ -36,6 +36,16 @@ def failure(plan, **options):
     return str(caught.value)
 
 
+def test_a_question_whose_default_is_known_to_be_right_may_be_asked(plan):
+    tools, asking = plan.target.tools, answering(plan, CC_OPT_FLAGS=None)
+    assert "it asked" in failure(asking)
+    release = replace(plan.target.release, defaults=("Which flags for",))
+    tools = {**tools, "tensorflow": replace(tools["tensorflow"], release=release)}
+    layout = replace(plan.layout, target=replace(plan.target, tools=tools))
+    ensure_configured(replace(asking, layout=layout))
+    assert (layout.work / "configured").exists()
+
+
 def test_it_runs_once_and_again_when_its_result_is_edited(plan, capsys):
     written = plan.layout.tree / ".tf_configure.bazelrc"
     ensure_configured(plan)

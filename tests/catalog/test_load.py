@@ -24,8 +24,9 @@ def test_every_pin_says_where_its_checksum_is_from():
     tools = [tool for kind in load_catalog().tools.values() for tool in kind.values()]
     for tool in tools:
         wanted = "computed" if isinstance(tool.source, Conda | Wheels) else "recipe: "
-        # The integration tests hash this one.
-        wanted = "computed" if str(tool) == "bazel 0.26.1" else wanted
+        # The integration tests hash these.
+        if tool.kind == "bazel" and tool.label in ("0.21.0", "0.24.1", "0.26.1", "2.0.0"):
+            wanted = "computed"
         assert all(pin.checksum_from.startswith(wanted) for pin in tool.pins), tool
     locks = {tool.source.lock for tool in tools if isinstance(tool.source, Conda)}
     assert locks == set((PROJECT / "locks").iterdir())

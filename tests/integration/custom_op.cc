@@ -36,7 +36,7 @@ REGISTER_OP("MatrixSquared")
     .SetShapeFn([](shape_inference::InferenceContext* context) {
       context->set_output(0, context->input(0));
       context->set_output(1, context->Vector(4));
-      return Status::OK();
+      return Status();
     });
 REGISTER_KERNEL_BUILDER(Name("MatrixSquared").Device(DEVICE_CPU), MatrixSquared);
 

@@ -25,10 +25,18 @@ LISTS_LAST_SECONDS = 2 * 3600
 # Every checksum in this file was computed from the file that it names.
 WHEELS = {
     "1.4.0": ("cp36m", "8f1f89ffecd892b70fd1f2e3bc6b8ac79e07d19932f1f763d5b55d5fc1d7090e"),
+    "1.13.2": ("cp37m", "3376a5faa9d6cf3dd924cbbc2254e4b292ebe176554db033f756dd505178bd97"),
+    "1.14.0": ("cp37m", "a2528c9ab069599b7c6f9f2f1f751bcb5467b49a4960580a225d7b612dba396e"),
     "1.15.5": ("cp37m", "d0f9afbdc4d3d66870e626462733ac0ea92757b0c2c92279305d13b12a2f84e8"),
+    "2.0.4": ("cp37m", "3fea5a67531394b1d7a5a7817459145ba5c3f98a68095455e29a855fabdc1822"),
     "2.1.3": ("cp37m", "bc5e2c79262069c42c0513fc8722d1dbb9ad943c303235d5a15f088bd074fd29"),
     "2.2.3": ("cp38", "2ed851b58f929826ced38fcc7009c60c14d1d8edfed881d6fe19f8d043909f6b"),
     "2.3.2": ("cp38", "643f58cd09f81bedccd4137fde72f1871942502e8b25a20b76887985fddeedc8"),
+    "2.4.1": ("cp38", "efa9daa4b3701a4e439b24b74c1e4b66844aee8ae5263fb3cc12281ac9cc9f67"),
+    "2.10.1": ("cp39", "ab2d33039fc8b340feb3d1f56db2c3d4bb25f059089a42dbe067b879add61815"),
+    "2.11.1": ("cp310", "9a96595e0c068d54717405fa12f36b4a5bb0a9fc53fb9065155a92cff944b35b"),
+    "2.12.1": ("cp310", "721da3bd6454d696d07b4a5d786db91650a5b662933aca32b9d8c39160eb1727"),
+    "2.13.1": ("cp311", "c2f109daa5d0cbabb3df5fdebcde0ca895d891e18d03e08cb6742c96a6be7012"),
     "2.14.1": ("cp311", "c9aa05a98450fa5bc4efd529383b7d15c10ec12b0238a6744baa1508c4bfa4d5"),
 }
 BAZELS = {
@@ -91,8 +99,8 @@ def pip_download(folder, requirement, *options):
 def official_wheel(version):
     abi, sha256 = WHEELS[version]
     options = (f"--abi={abi}", f"--python-version={abi[2:].rstrip('m')}")
-    # tensorflow-gpu ended with 2.11.
-    pin = f"tensorflow{'-gpu' if Version(version) < Version('2.12') else ''}=={version}"
+    # Later, tensorflow-gpu was only another name for tensorflow, and then it ended.
+    pin = f"tensorflow{'-gpu' if Version(version) < Version('2.4') else ''}=={version}"
     folder = part(f"wheel-{version}", lambda new: pip_download(new, pin, *options))
     return checked(next(folder.glob("*.whl")), sha256)
 
@@ -118,7 +126,9 @@ def release_bazel(version="2.1.0"):
 
     file = part(f"bazel-{version}", make) / f"package/bazel-{version}-linux-x86_64"
     file.chmod(0o755)
-    return checked(file, BAZELS[version])
+    return checked(
+        file, BAZELS.get(version) or load_catalog().tools["bazel"][version].pins[0].sha256
+    )
 
 
 @cache

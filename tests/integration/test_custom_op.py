@@ -1,11 +1,11 @@
-"""Each 3.0 target's own GCC, sysroot and Python, against the official wheel of its release."""
+"""Each release's own GCC, sysroot and Python, against the official wheel of that release."""
 
 import json
 from pathlib import Path
 
 import pytest
 
-from tests.integration.parts import official_wheel
+from tests.integration import parts
 from tests.integration.providing import install
 from tests.support.command import call
 from tests.support.needs import long
@@ -14,6 +14,7 @@ from tfrevive.catalog.load import load_catalog
 from tfrevive.core.process import run
 from tfrevive.runtime.environment import temporary_environment
 from tfrevive.toolchain.extension import copy_headers
+from tfrevive.toolchain.setup import prepare_work_folder
 from tfrevive.toolchain.sources import Sources
 from tfrevive.wheel.subject import find_subject
 
@@ -26,36 +27,96 @@ import json, tensorflow as tf
 tf.compat.v1.enable_eager_execution()
 squared = tf.load_op_library("./op.so").matrix_squared
 results = [value.numpy().tolist() for value in squared([[1, 2], [3, 4]])]
+model = tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=(1,))])
+model.compile(tf.compat.v1.train.GradientDescentOptimizer(0.1), "mse")
+x = tf.constant([[0.0], [1.0], [2.0]]).numpy()
+losses = model.fit(x, 2 * x + 5, epochs=20, verbose=0).history["loss"]
 try:
     squared([[1, 2]])
 except tf.errors.InvalidArgumentError as error:
-    print(json.dumps([tf.__version__, *results, error.message.partition(" [Op:")[0]]))
+    message = error.message.partition(" [Op:")[0].rpartition("}} ")[2]
+    print(json.dumps([tf.__version__, *results, message, bool(losses[-1] < losses[0] / 4)]))
 """
 
 
-@pytest.mark.parametrize(
-    ("name", "version", "python"),
-    [
-        ("cc30", "2.3.2", [3, 8]),
-        long("cc30-tf2.1", "2.1.3", [3, 7]),
-        long("cc30-tf1.15", "1.15.5", [3, 7]),
-    ],
-)
-def test_an_op_compiles_loads_and_computes(cache, tmp_path, name, version, python):
-    plan = plan_for(name)
-    install(plan.target.tools["host-gcc"], plan.target.tools["python"], cwd=tmp_path)
-    subject = find_subject(load_catalog(), official_wheel(version), name, [], tmp_path)
-    with temporary_environment(subject, cache, Sources(), tmp_path / "log") as environment:
+def values(plan, *names):
+    """Of the plan's flags that have these names."""
+    return [flag.partition("=")[2] for flag in plan.flags if flag.startswith(names)]
+
+
+def gcc(plan, *arguments, cwd):
+    # As the release's own CUDA toolchain would.
+    binutils = "/usr/bin" if "/usr/bin/ld" in plan.target.release.programs else plan.layout.binutils
+    argv = [plan.layout.program("host-gcc"), f"-B{binutils}", "-O2", *arguments, "-lstdc++"]
+    return run(argv, env={"PATH": plan.environment["PATH"]}, cwd=cwd)
+
+
+def prove(plan, wheel, cache, folder, made_by):
+    install(plan.target.tools["host-gcc"], plan.target.tools["python"], cwd=folder)
+    subject = find_subject(load_catalog(), wheel, plan.target.base, plan.target.overrides, folder)
+    with temporary_environment(subject, cache, Sources(), folder / "log") as environment:
 
         def answer(script):
-            env = {"CUDA_VISIBLE_DEVICES": ""}
-            return json.loads(call(environment.python, "-c", script, cwd=tmp_path, env=env).stdout)
+            env = dict(text.split("=", 1) for text in values(plan, "--action_env=LD_"))
+            env["CUDA_VISIBLE_DEVICES"] = ""
+            return json.loads(call(environment.python, "-c", script, cwd=folder, env=env).stdout)
 
         compiling, linking = answer(FLAGS)
-        includes = [f"-I{folder}" for folder in copy_headers(plan, tmp_path)]
-        ours = [f.partition("=")[2] for f in plan.flags if f.startswith(("--copt=", "--linkopt="))]
-        argv = [plan.layout.program("host-gcc"), f"-B{plan.layout.binutils}", "-std=c++14", "-O2"]
-        argv += ["-shared", "-fPIC", *ours, *includes, *compiling]
-        argv += [Path(__file__).with_name("custom_op.cc"), *linking, "-lstdc++", "-o", "op.so"]
-        run(argv, env={"PATH": plan.environment["PATH"]}, cwd=tmp_path).check("GCC", "")
-        assert answer(USE) == [version, [[7, 10], [15, 22]], [7, 5, *python], "Not square: [1,2]"]
+        includes = [f"-I{it}" for it in copy_headers(plan, folder)]
+        argv = ["-std=c++14", "-shared", "-fPIC", *values(plan, "--copt=", "--linkopt=")]
+        argv += [*includes, *compiling, Path(__file__).with_name("custom_op.cc"), *linking]
+        gcc(plan, *argv, "-o", "op.so", cwd=folder).check("GCC", "")
+        version = plan.target.tools["tensorflow"].version
+        assert answer(USE) == [version, [[7, 10], [15, 22]], made_by, "Not square: [1,2]", True]
+        if plan.target.release.links_cuda:
+            links_a_program(plan, linking, folder)
+
+
+def links_a_program(plan, linking, folder):
+    """As the build does for each generator of ops."""
+    (folder / "main.cc").write_text("int main() {}\n")
+    argv = ["main.cc", "-Wl,--no-as-needed", *linking]
+    assert "libcuda.so.1" in gcc(plan, *argv, cwd=folder).output
+    assert gcc(plan, *values(plan, "--linkopt="), *argv, cwd=folder).check("GCC", "").output == ""
+
+
+@pytest.mark.parametrize(
+    ("request_", "made_by"),
+    [
+        ("cc30", [7, 5, 3, 8]),
+        long("cc30-tf2.1", [7, 5, 3, 7]),
+        long("cc30-tf1.15", [7, 5, 3, 7]),
+        long("cc30-tf2.4", [7, 5, 3, 8]),
+        long("cc30 tensorflow=1.14", [7, 5, 3, 7]),
+        long("cc30 tensorflow=2.0", [7, 5, 3, 7]),
+        long("cc30 tensorflow=2.2", [7, 5, 3, 8]),
+        long("cc35 tensorflow=2.10 python=3.9", [9, 5, 3, 9]),
+        long("cc35 tensorflow=2.11", [9, 5, 3, 10]),
+        long("cc35 tensorflow=2.12", [9, 5, 3, 10]),
+        long("cc35 tensorflow=2.13 python=3.11", [9, 5, 3, 11]),
+    ],
+)
+def test_an_op_compiles_loads_and_computes(cache, tmp_path, request_, made_by):
+    plan = plan_for(*request_.split())
+    wheel = parts.official_wheel(plan.target.tools["tensorflow"].version)
+    prove(plan, wheel, cache, tmp_path, made_by)
+
+
+@pytest.mark.long
+def test_1_13_links_and_imports_on_a_builder_that_has_no_driver(cache, tmp_path):
+    """The stand-in for CUDA 10.0's toolkit has its real libraries, and the stub of 11.8."""
+    tools, toolkit = load_catalog().tools, tmp_path / "cuda"
+    runtime, cudnn = tools["cuda-runtime"]["10.0.130"], tools["cudnn"]["7.6.5+cuda10.0"]
+    install(runtime, cudnn, cwd=tmp_path)
+    (toolkit / "lib64/stubs").mkdir(parents=True)
+    for library in runtime.folder(cache.tools).glob("lib/*.so*"):
+        (toolkit / "lib64" / library.name).symlink_to(library)
+    (toolkit / "lib64/stubs/libcuda.so").symlink_to(
+        next(parts.cuda_11_8().rglob("stubs/libcuda.so"))
+    )
+    (tmp_path / "cuda.toml").write_text(f'[cuda."10.0.130"]\npath = "{toolkit}"\n')
+    plan = plan_for("cc30-tf1.15", "tensorflow=1.13", toolchains=tmp_path / "cuda.toml")
+    prepare_work_folder(plan)
+    for name in ("lib64/libcudnn.so.7", "include/cudnn.h"):
+        assert (Path(plan.configure_env["CUDNN_INSTALL_PATH"]) / name).is_file()
+    prove(plan, parts.official_wheel("1.13.2"), cache, tmp_path, [7, 5, 3, 7])

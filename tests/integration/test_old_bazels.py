@@ -7,7 +7,7 @@ import pytest
 
 from tests.integration import parts
 from tests.integration.inspecting import cuobjdump_counts, demo_library, record_of
-from tests.support.needs import program
+from tests.support.needs import long, program
 from tests.support.plans import BY_BAZEL, plan_for
 from tfrevive.bazel.testing import test_command as command_for_tests
 from tfrevive.core.process import run
@@ -23,6 +23,12 @@ NEAREST = {
     "cc35": "6.5.0",
     "cpu-noavx": "6.5.0",
     "sycl": "0.17.2",
+}
+FOR_RELEASES = {
+    "cc30 tensorflow=1.13": "0.21.0",
+    "cc30 tensorflow=1.14": "0.24.1",
+    "cc30 tensorflow=2.0": "0.26.1",
+    "cc30 tensorflow=2.2": "2.0.0",
 }
 ENTER = 'for d in proc dev tmp; do mkdir -p "$0/$d"; mount --rbind /$d "$0/$d"; done; '
 ENTER += 'exec chroot "$0" /bin/sh -c \'cd "$0" && exec "$@"\' "$PWD" "$@"'
@@ -48,19 +54,21 @@ def test_a_release_binary_tells_its_version_without_being_run(version):
     assert bazel_version(parts.release_bazel(version)) == version
 
 
-@pytest.mark.parametrize("name", NEAREST)
-def test_bazel_of_its_own_age_accepts_every_flag(demo, no_network, tmp_path, name):
-    layout = plan_for(name).layout
+@pytest.mark.parametrize(
+    ("name", "version"), [*NEAREST.items(), *(long(*it) for it in FOR_RELEASES.items())]
+)
+def test_bazel_of_its_own_age_accepts_every_flag(demo, no_network, tmp_path, name, version):
+    layout = plan_for(*name.split()).layout
     sharing = Sharing(
         offline=True,
         disk_cache=tmp_path / "disk",
         remote_cache="http://127.0.0.1:1" if at_least(layout, "0.26") else None,
         remote_executor="grpc://127.0.0.1:1" if at_least(layout, "0.27") else None,
     )
-    plan = plan_for(name, sharing=sharing)
+    plan = plan_for(*name.split(), sharing=sharing)
     (tmp_path / "WORKSPACE").touch()
-    startup = [*bazel_of(NEAREST[name], plan), *plan.bazel[1:], SHORT_RUN]
-    if NEAREST[name] != "6.5.0":
+    startup = [*bazel_of(version, plan), *plan.bazel[1:], SHORT_RUN]
+    if version != "6.5.0":
         startup += [f"--output_user_root={tmp_path}/root"]
     startup += [f"--output_base={tmp_path}/output"]
     for_tests = command_for_tests(plan, [])[len(plan.bazel) + 1 :]

@@ -88,6 +88,33 @@ def test_cpu_noavx_is_configured_and_rehearsed(rehearse, stand_in_pins):
     assert "PATH)" not in readelf("-d", layout.work / "rehearsal/bazel-bin/libprobe.so")
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("target", "release", "python"),
+    [
+        ("cc35", "2.10.1", "3.9"),
+        ("cpu-noavx", "2.11.1", "3.10"),
+        ("cpu-noavx", "2.12.1", "3.11"),
+        ("cc35", "2.13.1", "3.10"),
+    ],
+)
+def test_a_releases_tools_and_flags_are_rehearsed(
+    invoke, stand_in_pins, tmp_path, target, release, python
+):
+    """No registry has these sources or their exact Bazel. 2.14.1's and Bazel 5.4.1 stand in."""
+    pins = stand_in_pins.read_text().replace('[tensorflow."2.14.1"]', f'[tensorflow."{release}"]')
+    # The one question that 2.14.1 has added.
+    pins = pins.replace(f'"{release}"]', f'"{release}"]\nconfigure = {{ TF_NEED_CLANG = "0" }}')
+    (tmp_path / "pins.toml").write_text(pins)
+    settings = [f"tensorflow={release}", f"python={python}", "bazel=5.4.1", "host-gcc=9"]
+    flags = [f"--target={target}", "--toolchains=pins.toml", *(f"--set={it}" for it in settings)]
+    invoke("setup-toolchain", *flags, cwd=tmp_path)
+    shown = invoke("rehearse", *flags, cwd=tmp_path).stdout
+    assert "host-gcc 9.5.0" in shown
+    assert f"runs with Python {python}." in shown
+    assert ("Its kernel has code for sm_35" in shown) == (target == "cc35")
+
+
 def test_golds_options_would_fail_the_rehearsal(invoke, stand_in_pins, tmp_path):
     """Bazel passes them when it finds gold, unless it is told not to."""
     program("ld.gold")

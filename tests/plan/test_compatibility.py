@@ -37,12 +37,7 @@ def nearest(finding, **options):
         ("cc30 bazel=6", "tensorflow-accepts-bazel", "not 6.5.0", "cc30"),
         ("cc30 python=3.11", "tensorflow-accepts-python", "not 3.11.17", "cc30"),
         ("cc30 python=3.8.20+numpy1.19", "tensorflow-accepts-numpy", "not 1.19.5", "cc30"),
-        (
-            "cc30 tensorflow=2.4",
-            "tensorflow-accepts-numpy",
-            "not 1.18.5",
-            "cc30 tensorflow=2.4 python=3.8.20+numpy1.19",
-        ),
+        ("cc30 tensorflow=2.4 python=3.7", "tensorflow-accepts-numpy", "1.18", "cc30 python=3.7"),
         ("cc30 cudnn=8.0", "cudnn-accepts-cuda", "==11.0.*", "cc30"),
         ("cc30 march=x86-64-v2", "march-name", "GCC 11", "cc30"),
         ("cc30 cuda=8", "tool-system", "for Darwin", "cc30"),

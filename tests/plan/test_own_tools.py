@@ -78,7 +78,7 @@ def test_a_users_cudnn_is_asked_what_it_is_for(tmp_path, version, cudart, target
         ("cudnn", "cudnn-10.2-linux-x64-v7.6.5.32.tgz", "7.6.5", True),
         ("cudnn", "cudnn-linux-x86_64-8.6.0.163_cuda11-archive.tar.xz", "8.6.0", True),
         ("tensorflow", "v2.3.4.tar.gz", "2.3.4", False),
-        ("tensorflow", "tensorflow-2.1.4.zip", "2.1.4", True),
+        ("tensorflow", "tensorflow-2.1.4.zip", "2.1.4", False),
         ("tensorflow", "my source.tgz", "2.3.2", False),
     ],
 )
@@ -101,7 +101,7 @@ def checkout(folder, *numbers):
 def test_a_checkout_gets_the_answers_of_its_own_release(tmp_path):
     plan = plan_for("cc30", checkout(tmp_path / "old one", 1, 15, 2))
     assert plan.configure_env["TF_NEED_MPI"] == "0"
-    assert "tensorflow-accepts-bazel" in errors(plan)
+    assert (plan.target.tools["bazel"].version, errors(plan)) == ("0.26.1", {})
     with pytest.raises(BadInput, match=r"2\.7\.0, and the catalogue has no answers"):
         plan_for("cc30", checkout(tmp_path / "new", 2, 7, 0))
 

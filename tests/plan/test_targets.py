@@ -4,7 +4,9 @@ import pytest
 
 from tests.support.plans import BY_BAZEL, errors, plan_for
 from tfrevive.bazel.testing import test_command as command_for_tests
-from tfrevive.catalog.page import PAGE, page_text
+from tfrevive.catalog.load import load_catalog
+from tfrevive.catalog.page import PAGE, RELEASES_PAGE, page_text
+from tfrevive.catalog.releases_page import releases_text
 from tfrevive.plan.bazel_flags import Sharing
 
 ON_LINUX = [name for name in BY_BAZEL if name != "macos-cc30"]
@@ -79,6 +81,7 @@ def test_a_bazel_too_old_for_remote_execution_is_refused():
 
 def test_the_manuals_page_is_that_of_the_catalogue():
     assert PAGE.read_text() == page_text(), "Run: python -m tfrevive.catalog.page"
+    assert RELEASES_PAGE.read_text() == releases_text(load_catalog())
 
 
 def test_the_manuals_example_of_a_users_file_works(tmp_path):

@@ -50,7 +50,9 @@ def ensure_configured(plan: Plan, time_limit: float = TIME_LIMIT_SECONDS) -> Non
         else:
             problems = [f"it wrote no {written.name}"]
         questions = [
-            f"it asked: {text.strip()}" for text in _QUESTION.findall(shortened(result.output))
+            f"it asked: {text.strip()}"
+            for text in _QUESTION.findall(shortened(result.output))
+            if not any(words in text for words in plan.target.release.defaults)
         ]
         if problems or (questions and not plan.force):
             raise ReviveError(

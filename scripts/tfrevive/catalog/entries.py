@@ -1,5 +1,6 @@
 """Reads one tool's entry in a catalogue."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import cast, get_args
 from urllib.parse import unquote
@@ -25,6 +26,7 @@ from tfrevive.catalog.model import (
 from tfrevive.catalog.pin import Pin, check_file_name, read_sha256
 from tfrevive.catalog.releases import RELEASE_KEYS, read_release
 from tfrevive.catalog.retarget_entries import read_left_out, read_library, read_wheels
+from tfrevive.core.errors import suggest
 from tfrevive.core.folders import PACKAGE, user_path
 from tfrevive.core.table import Table
 
@@ -39,7 +41,7 @@ _SOURCE_KEYS = {
     "bundled": ("bundled",),
 }
 _ALL_SOURCE_KEYS = [key for keys in _SOURCE_KEYS.values() for key in keys]
-_COMMON_KEYS = ("accepts", "expect", "licence", "disk-mb")
+_COMMON_KEYS = ("base", "accepts", "expect", "licence", "disk-mb")
 _KIND_KEYS = {
     "tensorflow": RELEASE_KEYS,
     "gcc": ("glibcxx", "cxx11-abi", "apple"),
@@ -85,6 +87,22 @@ def read_tool(kind: str, label: str, entry: Table, earlier: Tool | None) -> Tool
         left_out=read_left_out(entry) if "leaves-out" in entry else tool.left_out,
         does_nothing=entry.texts("does-nothing") if "does-nothing" in entry else tool.does_nothing,
     )
+
+
+def starting_point(label: str, entry: Table, earlier: Mapping[str, Tool]) -> Tool | None:
+    """What the entry changes: its base, or else the entry of the same name."""
+    if not (base := entry.get("base", str)):
+        return earlier.get(label)
+    if base not in earlier:
+        raise entry.mistake(
+            "base", f"is {base!r}, which no earlier entry is", suggest(base, earlier)
+        )
+    # What was shown for one release says nothing about another.
+    tool = replace(earlier[base], label=label, release=replace(earlier[base].release, evidence=""))
+    if tool.version != earlier[base].version and not any(key in entry for key in _SOURCE_KEYS):
+        cure = f"The files of {base} are not those of {tool.version}. Give its own source too."
+        raise entry.mistake("url", "is missing", cure)
+    return tool
 
 
 def _check_fit(kind: str, source: Source, entry: Table) -> None:

@@ -1,11 +1,12 @@
 """Reads toolchains.toml, and a user's file on top of it, into a Catalog."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from tfrevive.catalog.entries import KINDS, read_tool, version_range, version_ranges
+from tfrevive.catalog.entries import KINDS, read_tool, starting_point, version_range, version_ranges
 from tfrevive.catalog.methods import METHOD_KEYS, is_for, method_of
 from tfrevive.catalog.model import (
     NAME,
@@ -43,7 +44,9 @@ def load_catalog(user_file: Path | None = None) -> Catalog:
         top = read_toml(file).allow(_SECTIONS)
         for kind in KINDS:
             for label, entry in _entries(top.table(kind)):
-                tools[kind][label] = read_tool(kind, label, entry, tools[kind].get(label))
+                tools[kind][label] = read_tool(
+                    kind, label, entry, starting_point(label, entry, tools[kind])
+                )
         for name, entry in _entries(top.table("targets")):
             targets[name] = _target(name, entry, targets)
         ready |= _entries(top.table("ready"))
@@ -83,6 +86,8 @@ def _target(name: str, entry: Table, earlier: Targets) -> dict[str, Setting]:
     settings = dict(earlier.get(base, {}))
     # What was shown for one set of pins says nothing about another.
     settings.pop("evidence", None)
+    if "tensorflow" in entry:
+        settings = {key: replace(it, for_other_release=True) for key, it in settings.items()}
     for key, value in entry.values.items():
         if key == "xla":
             text = str(entry.need(key, bool))

@@ -189,6 +189,13 @@ class Release:
     """Whether its WORKSPACE fetches a Python and a numpy, and builds with those."""
     needs_cudnn: bool = True
     """Whether its ./configure looks for cuDNN whenever it is given CUDA."""
+    links_cuda: bool = False
+    """Whether it links CUDA's and the driver's libraries, where later releases load them."""
+    defaults: tuple[str, ...] = ()
+    """Words from the questions that no variable answers, and whose default is right."""
+    tools: Mapping[str, str] = field(default_factory=dict)
+    """By a target's key: the version that this release brings to another release's target."""
+    evidence: str = ""
 
     @property
     def records_answers(self) -> bool:
@@ -376,6 +383,8 @@ class Setting:
     where: str
     base: Path
     """What a relative path is relative to."""
+    for_other_release: bool = False
+    """Whether it comes from a target's base, and the release was chosen after it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -391,6 +400,12 @@ class Catalog:
     """By name, the preferred one first."""
     gpu_requirements: Mapping[SpecifierSet, tuple[str, ...]] = field(default_factory=dict)
     """What a release needs from pip only if it is to use a card."""
+
+    @property
+    def releases(self) -> list[Tool]:
+        """The source releases that bring their own tools, oldest first."""
+        found = (tool for tool in self.tools["tensorflow"].values() if tool.release.tools)
+        return sorted(found, key=lambda tool: tool.number or Version("0"))
 
     def first_with(self, key: str) -> str:
         """The name of the first target that has this key."""

@@ -1,12 +1,14 @@
-"""Writes docs/reference/targets.md from the catalogue, so that it says what `targets` says."""
+"""Writes the manual's pages of targets and releases, so that they say what the catalogue says."""
 
 import textwrap
 
 from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.model import SETTABLE_KEYS, Catalog, Ready
+from tfrevive.catalog.releases_page import releases_text
 from tfrevive.core.folders import PROJECT
 
 PAGE = PROJECT / "docs/reference/targets.md"
+RELEASES_PAGE = PAGE.with_name("releases.md")
 _OPENING = """\
 <!-- Generated from toolchains.toml by `python -m tfrevive.catalog.page`. -->
 
@@ -14,13 +16,14 @@ _OPENING = """\
 
 `invoke targets` prints the same list, and `invoke plan --target=NAME` shows one target's whole
 recipe. "Run" means by the project's tests. "Read" means that the answers to `./configure` and the
-flags were compared with that source. [Building](building.md#sycl) says more on SYCL and macOS, and
-[Retargeting](retargeting.md) on the targets that start from an official wheel."""
+flags were compared with that source. A target that builds from source can also take
+[another release](../how-to/choose-a-release.md)."""
 _READY = """\
 ## Ready builds
 
-These are not built. [`install`](installing.md) takes them as their makers published them. The cards
-are those for which TensorFlow, cuDNN and cuBLAS all have code, and each version is the least.
+These are not built. [`install`](../how-to/install.md) takes them as their makers published them.
+The cards are those for which TensorFlow, cuDNN and cuBLAS all have code. The versions of glibc and
+of the driver are the oldest that will do.
 
 | Route | TensorFlow | Capabilities | Needs | Tested so far |
 |---|---|---|---|---|"""
@@ -51,3 +54,4 @@ def _section(catalog: Catalog, name: str) -> str:
 
 if __name__ == "__main__":
     PAGE.write_text(page_text(), encoding="utf-8")
+    RELEASES_PAGE.write_text(releases_text(load_catalog()), encoding="utf-8")

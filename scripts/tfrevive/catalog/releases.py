@@ -4,14 +4,15 @@ import re
 from collections.abc import Callable
 
 from tfrevive.catalog.artifacts import is_label
-from tfrevive.catalog.model import NAME, Release
+from tfrevive.catalog.model import NAME, TOOL_KEYS, Release
 from tfrevive.core.table import Table
 
 RELEASE_KEYS = (
     *("gate", "configure", "flags", "repositories", "build-disk-mb", "optional", "imports"),
     *("rehearsal", "user-rc", "configure-rc", "tests", "skip-tags", "fetch-warning"),
     *("artifacts", "built-in", "cpu-floor", "cpu-lacks", "programs", "headers", "actions"),
-    *("downloads-python", "artifact-disk-mb", "needs-cudnn"),
+    *("downloads-python", "artifact-disk-mb", "needs-cudnn", "links-cuda", "defaults"),
+    *("tools", "evidence"),
 )
 
 
@@ -31,15 +32,18 @@ def read_release(entry: Table, earlier: Release) -> Release:
 
     def names(key: str, old: tuple[str, ...], example: str) -> tuple[str, ...]:
         for word in entry.texts(key):
-            if not re.fullmatch(r"(?a)\w[\w./+-]*", word):
+            if not re.fullmatch(r"(?a)/?\w[\w./+-]*", word):
                 raise entry.mistake(key, f"has {word!r}", f"Write each as one word: {example}")
         return entry.texts(key) if key in entry else old
+
+    def switch(key: str, old: bool) -> bool:
+        return entry.need(key, bool) if key in entry else old
 
     one_line = "Write each as one line."
     labels = _lists_by_name(entry.table("artifacts"), is_label, "//package:rule")
     lacks = _lists_by_name(entry.table("cpu-lacks"), _is_flag, "--name=value")
     disk = _numbers_by_name(entry.table("artifact-disk-mb"))
-    downloads, cudnn = entry.get("downloads-python", bool), entry.get("needs-cudnn", bool)
+    tools = entry.table("tools").allow([key for key in TOOL_KEYS if key != "tensorflow"])
     return Release(
         gate=entry.dotted("gate") or earlier.gate,
         configure={**earlier.configure, **table("configure", {})},
@@ -62,8 +66,12 @@ def read_release(entry: Table, earlier: Release) -> Release:
         programs=names("programs", earlier.programs, "perl"),
         headers=names("headers", earlier.headers, "sys/mman.h"),
         actions={**earlier.actions, **_numbers_by_name(entry.table("actions"))},
-        downloads_python=earlier.downloads_python if downloads is None else downloads,
-        needs_cudnn=earlier.needs_cudnn if cudnn is None else cudnn,
+        downloads_python=switch("downloads-python", earlier.downloads_python),
+        needs_cudnn=switch("needs-cudnn", earlier.needs_cudnn),
+        links_cuda=switch("links-cuda", earlier.links_cuda),
+        defaults=words("defaults", earlier.defaults, "", one_line),
+        tools={**earlier.tools, **{key: tools.need(key, str) for key in tools.values}},
+        evidence=entry.get("evidence", str) or earlier.evidence,
     )
 
 

@@ -23,6 +23,8 @@ def targets(options: Options) -> None:
             target["evidence"], 80, initial_indent="  ", subsequent_indent="  "
         )
         show(f"{target['name']}: {target['summary']}\n{evidence}")
+    releases = ", ".join(tool.label for tool in options.catalog.releases)
+    show(textwrap.fill(f"With --set tensorflow=VERSION, a target builds one of {releases}.", 80))
 
 
 def plan(options: Options) -> None:

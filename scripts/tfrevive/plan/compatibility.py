@@ -1,15 +1,15 @@
 """Reasons why a target's tools cannot work together, whichever machine runs them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from tfrevive.catalog.model import FOLDER_MARKS, Catalog, Limit, Own, Target
+from tfrevive.catalog.model import FOLDER_MARKS, Catalog, Own, Target
 from tfrevive.core.findings import Finding
 from tfrevive.machine.cards import LOWEST_CAPABILITY, is_usable
 from tfrevive.plan.identify import library_abi
+from tfrevive.plan.version_rules import check_versions
 
 XLA_MINIMUM = Version("3.5")
 
@@ -23,9 +23,10 @@ def check_tools(catalog: Catalog, target: Target, tools: Path, xcode: str | None
         )
         cure = "No build can use that card. Use the CPU: --target=cpu-noavx, or an official wheel."
         return [Finding("fermi", "error", cause, cure)]
+    its_xcode = xcode if target.system == "Darwin" else None
     return [
         *_systems(target, xcode),
-        *_versions(catalog, target, xcode),
+        *check_versions(catalog, target.tools, target.capabilities, its_xcode),
         *_compilers(target),
         *check_abi(target, tools),
         *_cudnn(target),
@@ -63,38 +64,6 @@ def _systems(target: Target, xcode: str | None) -> Iterator[Finding]:
     if target.system == "Darwin" and not xcode:
         cure = "Install Xcode's command-line tools, and choose them with xcode-select."
         yield Finding("no-xcode", "error", "No Xcode was found.", cure)
-
-
-def _versions(catalog: Catalog, target: Target, xcode: str | None) -> Iterator[Finding]:
-    numbers = {key: [tool.number] for key, tool in target.tools.items() if tool.number}
-    others = {"numpy": target.tools["python"].numpy, "xcode": target.system == "Darwin" and xcode}
-    numbers |= {key: [Version(text)] for key, text in others.items() if text}
-    numbers["capabilities"] = [Version(capability) for capability in target.capabilities]
-    for limit in catalog.limits:
-        if _holds(limit.when, numbers):
-            key = next(iter(limit.when))
-            yield from _breaches(key, f"{key} {numbers[key][0]}", limit, numbers)
-    for tool in target.tools.values():
-        yield from _breaches(tool.kind, str(tool), Limit(when={}, needs=tool.accepts), numbers)
-
-
-def _holds(ranges: Mapping[str, SpecifierSet], numbers: Mapping[str, list[Version]]) -> bool:
-    return all(any(n in allowed for n in numbers.get(key, ())) for key, allowed in ranges.items())
-
-
-def _breaches(
-    kind: str, subject: str, limit: Limit, numbers: Mapping[str, list[Version]]
-) -> Iterator[Finding]:
-    for key, allowed in limit.needs.items():
-        for number in numbers.get(key, ()):
-            if number not in allowed:
-                cause = f"{subject} works with {key} {allowed}, not {number}. {limit.because}"
-                cure = f"Change {kind} or {key}."
-                if key == "xcode":
-                    cure = "Install such an Xcode, and choose it with xcode-select."
-                elif key == "numpy":
-                    cure = f"Use a pinned Python, or run in yours: pip install 'numpy{allowed}'"
-                yield Finding(f"{kind}-accepts-{key}", limit.severity, cause.strip(), cure)
 
 
 def _compilers(target: Target) -> Iterator[Finding]:

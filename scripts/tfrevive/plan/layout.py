@@ -80,6 +80,11 @@ class Layout:
         return [library_folder(tools[key], self.cache.tools) for key in keys]
 
     @property
+    def links(self) -> Path:
+        """cuDNN in NVIDIA's own layout, and the toolkit's stub under the driver's name."""
+        return self.work / "links"
+
+    @property
     def binutils(self) -> Path:
         """The folder with the host GCC's `ar`, `ld` and the rest, under those plain names."""
         programs = self.program("host-gcc").parent

@@ -39,9 +39,11 @@ def _candidates(catalog: Catalog, refused: Target) -> Iterator[tuple[str, Sequen
     given = {text.partition("=")[0]: text for text in refused.overrides}
     for key, tool in reversed(list(refused.tools.items())):
         if key in TOOL_KEYS and key != "tensorflow" and key not in given:
-            for label, other in reversed(list(catalog.tools[tool.kind].items())):
+            # One GCC for the host and for nvcc is safer than two.
+            in_use = [it for it in refused.tools.values() if it.kind == tool.kind and it != tool]
+            for other in (*in_use, *reversed(list(catalog.tools[tool.kind].values()))):
                 if not other.own_path:
-                    yield refused.base, [*given.values(), f"{key}={label}"]
+                    yield refused.base, [*given.values(), f"{key}={other.label}"]
     droppable = [key for key in given if key != "capabilities"]
     for count in range(1, MOST_DROPPED + 1):
         for dropped in combinations(droppable, count):

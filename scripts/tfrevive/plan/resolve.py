@@ -12,7 +12,6 @@ from tfrevive.catalog.model import (
     REPLACE,
     REPOSITORY_NAME,
     SETTABLE_KEYS,
-    TOOL_KEYS,
     Catalog,
     Setting,
     Target,
@@ -21,6 +20,7 @@ from tfrevive.catalog.model import (
 )
 from tfrevive.core.errors import BadInput, suggest
 from tfrevive.core.folders import user_path
+from tfrevive.plan.release_tools import release_tools
 from tfrevive.plan.retarget_tools import OFFICIAL_MARCH, retarget_tools
 from tfrevive.plan.tool_choice import chosen_tool, find_tool
 
@@ -59,17 +59,21 @@ def resolve_target(
             raise BadInput(f"--set {key} means nothing to {name}, which is made by {method}.", cure)
     if method == "retarget":
         settings = {**written, **given}
+        cards = _capabilities(settings["capabilities"])
         tools, march = retarget_tools(catalog, settings, given), OFFICIAL_MARCH
     else:
         settings = _settings(name, written, given)
-        tools = _bazel_tools(catalog, settings, written)
+        cards = _capabilities(settings["capabilities"]) if "cuda" in settings else ()
+        tools = release_tools(catalog, settings, written, given, cards)
+        tools |= _supporting_tools(catalog, settings, tools["tensorflow"])
         march = _march(settings["march"]) if "march" in settings else "x86-64"
+    summary, evidence = _described(catalog, name, tools["tensorflow"])
     return Target(
         name=called or name,
-        summary=catalog.describe(name)["summary"],
-        evidence=catalog.describe(name)["evidence"],
+        summary=summary,
+        evidence=evidence,
         tools=tools,
-        capabilities=_capabilities(settings["capabilities"]) if "cuda" in tools else (),
+        capabilities=cards,
         march=march,
         xla="xla" in settings and _switch(settings["xla"]),
         system=_system(settings),
@@ -82,6 +86,16 @@ def resolve_target(
     )
 
 
+def _described(catalog: Catalog, name: str, tensorflow: Tool) -> tuple[str, str]:
+    """A target's summary and evidence are about its own release, and about no other."""
+    about, written = catalog.describe(name), catalog.targets[name]["tensorflow"]
+    usual = find_tool(catalog, tensorflow.kind, written.text.strip(), {})
+    if not usual or usual.version == tensorflow.version:
+        return about["summary"], about["evidence"]
+    summary = f"TensorFlow {tensorflow.version}, with the other settings of {name}"
+    return summary, tensorflow.release.evidence or "This release is not tested with this target."
+
+
 def _system(settings: Mapping[str, Setting]) -> str:
     return settings["system"].text if "system" in settings else "Linux"
 
@@ -90,18 +104,15 @@ def _replaced(settings: Mapping[str, Setting]) -> dict[str, Setting]:
     return {k.removeprefix(REPLACE): v for k, v in settings.items() if k.startswith(REPLACE)}
 
 
-def _bazel_tools(
-    catalog: Catalog, settings: Mapping[str, Setting], written: Mapping[str, Setting]
+def _supporting_tools(
+    catalog: Catalog, settings: Mapping[str, Setting], tensorflow: Tool
 ) -> dict[str, Tool]:
     tools: dict[str, Tool] = {}
-    for key, kind in TOOL_KEYS.items():
-        if key in settings:
-            tools[key] = chosen_tool(catalog, kind, settings[key], tools, written.get(key))
     if _system(settings) == "Linux":
         tools["helpers"] = list(catalog.tools["helpers"].values())[-1]
-    release = tools["tensorflow"].release
+    release = tensorflow.release
     repositories = {
-        repository: Setting(label, f"{tools['tensorflow']}: repository {repository}", Path())
+        repository: Setting(label, f"{tensorflow}: repository {repository}", Path())
         for repository, label in {**release.repositories, **release.rehearsal}.items()
     }
     for repository, setting in (repositories | _replaced(settings)).items():
@@ -134,7 +145,7 @@ def _settings(
     if "capabilities" not in settings:
         cause = f"{settings['cuda'].where}: {name} has CUDA but no capabilities."
         raise BadInput(cause, "Set capabilities, such as 3.0.")
-    return {"nvcc-gcc": settings["host-gcc"], **settings}
+    return settings
 
 
 def _override(text: str) -> tuple[str, Setting]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from tfrevive.catalog.model import Catalog, Own, Setting, Tool
@@ -12,15 +13,24 @@ from tfrevive.plan.own_tools import own_tool, supplied_tool
 
 
 def find_tool(
-    catalog: Catalog, kind: str, prefix: str, chosen: Mapping[str, Version]
+    catalog: Catalog,
+    kind: str,
+    prefix: str,
+    chosen: Mapping[str, Version],
+    wanted: Mapping[str, SpecifierSet] | None = None,
 ) -> Tool | None:
-    """The newest entry whose label starts with `prefix`, preferring one that suits `chosen`."""
+    """The newest entry whose label starts with `prefix`.
 
-    def preference(tool: Tool) -> tuple[bool, bool, Version]:
+    It prefers one that suits `chosen`, and whose version and numpy are as a release has `wanted`.
+    """
+
+    def preference(tool: Tool) -> tuple[bool, bool, bool, Version]:
         suits = all(
             chosen[key] in allowed for key, allowed in tool.accepts.items() if key in chosen
         )
-        return tool.label == prefix, suits, tool.number or Version("0")
+        own = {kind: tool.number, "numpy": tool.numpy if kind == "python" else None}
+        fits = all(it in wanted[key] for key, it in own.items() if it and wanted and key in wanted)
+        return tool.label == prefix, suits, fits, tool.number or Version("0")
 
     pattern = re.compile(re.escape(prefix) + r"($|[.+])")
     matches = [tool for tool in catalog.tools[kind].values() if pattern.match(tool.label)]
@@ -33,7 +43,8 @@ def chosen_tool(
     text = setting.text.strip()
     path = user_path(text, setting.base)
     numbers = {key: tool.number for key, tool in chosen.items() if tool.number}
-    if "/" not in text and (tool := find_tool(catalog, kind, text, numbers)):
+    wanted = chosen["tensorflow"].accepts if "tensorflow" in chosen else {}
+    if "/" not in text and (tool := find_tool(catalog, kind, text, numbers, wanted)):
         return supplied_tool(tool) if isinstance(tool.source, Own) else tool
     if "/" in text or (text and path.exists()):
         model = find_tool(catalog, kind, usual.text, numbers) if usual else None

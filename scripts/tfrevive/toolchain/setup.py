@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from tfrevive.core import ownership
@@ -15,6 +15,7 @@ from tfrevive.core.files import fingerprint, locked, read_json, write_atomically
 from tfrevive.core.process import run
 from tfrevive.plan.compatibility import check_abi
 from tfrevive.plan.identify import bazel_version, tensorflow_version
+from tfrevive.plan.layout import Layout, library_folder
 from tfrevive.plan.plan import Plan
 from tfrevive.toolchain.compilers import check_versions, confirm_compilers
 from tfrevive.toolchain.extension import confirm_headers
@@ -62,6 +63,23 @@ def prepare_work_folder(plan: Plan) -> None:
         if not launcher.exists() or launcher.read_bytes() != text:
             write_atomically(launcher, text)
         launcher.chmod(0o755)
+    if plan.target.release.links_cuda and plan.target.backend == "cuda":
+        _link_cuda(plan.layout)
+
+
+def _link_cuda(layout: Layout) -> None:
+    """Other tools have another work folder, so a link that is there is right."""
+    tools = layout.target.tools
+    cudnn = tools.get("cudnn", tools["cuda"])
+    links = {
+        "include": cudnn.folder(layout.cache.tools) / "include",
+        "lib64": library_folder(cudnn, layout.cache.tools),
+        "libcuda.so.1": layout.folder("cuda") / "lib64/stubs/libcuda.so",
+    }
+    layout.links.mkdir(exist_ok=True)
+    for name, real in links.items():
+        with suppress(FileExistsError):
+            (layout.links / name).symlink_to(real)
 
 
 def _confirm(plan: Plan) -> dict[str, str]:

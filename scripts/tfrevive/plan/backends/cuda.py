@@ -17,8 +17,7 @@ def answers(layout: Layout) -> dict[str, str]:
         "TF_NEED_CUDA": "1",
         "TF_CUDA_CLANG": "0",
         "TF_NEED_TENSORRT": "0",
-        # From CUDA 10.1, cuBLAS is looked for in these folders only.
-        "TF_CUDA_PATHS": ",".join(dict.fromkeys(map(str, _bases(layout)))),
+        **_places(layout),
         "TF_CUDA_COMPUTE_CAPABILITIES": ",".join(layout.target.capabilities),
         "GCC_HOST_COMPILER_PATH": str(layout.program("host-gcc")),
     }
@@ -27,6 +26,14 @@ def answers(layout: Layout) -> dict[str, str]:
     if "cudnn" in tools and (cudnn := tools["cudnn"].number):
         found["TF_CUDNN_VERSION"] = str(cudnn.major)
     return found
+
+
+def _places(layout: Layout) -> dict[str, str]:
+    if layout.target.release.links_cuda:
+        folders = {"CUDA_TOOLKIT_PATH": layout.folder("cuda"), "CUDNN_INSTALL_PATH": layout.links}
+        return {name: str(folder) for name, folder in folders.items()}
+    # From CUDA 10.1, cuBLAS is looked for in these folders only.
+    return {"TF_CUDA_PATHS": ",".join(dict.fromkeys(map(str, _bases(layout))))}
 
 
 def _bases(layout: Layout) -> list[Path]:
@@ -52,6 +59,11 @@ def flags(layout: Layout) -> list[str]:
     if layout.target.system == "Darwin":
         # System Integrity Protection takes DYLD_LIBRARY_PATH from every shell that Bazel starts.
         found += (f"--linkopt=-Wl,-rpath,{folder}" for folder in layout.library_folders)
+    if layout.target.release.links_cuda:
+        # The build links programs against its own libraries and runs them, perhaps with no driver.
+        folders = (layout.links, layout.links / "lib64", layout.folder("cuda") / "lib64")
+        path = ":".join(map(str, folders))
+        found += (f"--action_env=LD_LIBRARY_PATH={path}", f"--linkopt=-Wl,-rpath-link,{path}")
     if macro := gate_macro(layout.target):
         found.append(f"--copt={macro}")
     return found

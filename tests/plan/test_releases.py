@@ -1,0 +1,132 @@
+"""A release that is named brings its own tools, and starts from another release's data."""
+
+import pytest
+from packaging.version import Version
+
+from tests.support.command import ROOT
+from tests.support.plans import errors, plan_for
+from tfrevive.catalog.load import load_catalog
+from tfrevive.core.errors import BadInput
+from tfrevive.toolchain.setup import prepare_work_folder
+
+KEYS = ("tensorflow", "bazel", "python", "host-gcc", "cuda", "cudnn")
+SOURCE = f'url = "https://files.example.org/tf.tar.gz"\nsha256 = "{"0" * 64}"\nunpack = "archive"\n'
+
+
+def versions(plan):
+    return " ".join(plan.target.tools[key].version for key in KEYS if key in plan.target.tools)
+
+
+def saved(folder, text):
+    (folder / "mine.toml").write_text(text)
+    return folder / "mine.toml"
+
+
+@pytest.mark.parametrize(
+    ("request_", "tools"),
+    [
+        ("cc30 tensorflow=1.13", "1.13.2 0.21.0 3.7.12 7.5.0 10.0.130 7.6.5"),
+        ("cc30 tensorflow=1.14", "1.14.0 0.24.1 3.7.12 7.5.0 10.0.130 7.6.5"),
+        ("cc30 tensorflow=2.0", "2.0.4 0.26.1 3.7.12 7.5.0 10.0.130 7.6.5"),
+        ("cc30 tensorflow=2.2", "2.2.3 2.0.0 3.8.20 7.5.0 10.1.243 7.6.5"),
+        ("cc35 tensorflow=2.2", "2.2.3 2.0.0 3.8.20 7.5.0 10.1.243 7.6.5"),
+        ("cc35 tensorflow=2.10", "2.10.1 5.1.1 3.10.22 9.5.0 11.8.89 8.6.0"),
+        ("cc35 tensorflow=2.11", "2.11.1 5.3.0 3.10.22 9.5.0 11.8.89 8.6.0"),
+        ("cc35 tensorflow=2.12", "2.12.1 5.3.0 3.10.22 9.5.0 11.8.89 8.6.0"),
+        ("cpu-noavx tensorflow=2.13", "2.13.1 5.3.0 3.10.22 9.5.0"),
+        ("cpu-noavx tensorflow=2.4", "2.4.1 3.1.0 3.8.20 7.5.0"),
+        # What the user names stays, and the rest suits that too.
+        ("cpu-noavx tensorflow=2.10 python=3.9 host-gcc=11", "2.10.1 5.1.1 3.9.23 11.4.0"),
+        ("cpu-noavx python=3.9 host-gcc=9", "2.14.1 6.5.0 3.9.23 9.5.0"),
+        ("cc30 tensorflow=2.2 cuda=10.2", "2.2.3 2.0.0 3.8.20 7.5.0 10.2.89 7.6.5"),
+        ("cc30 tensorflow=2.4 python=3.8", "2.4.1 3.1.0 3.8.20 7.5.0 10.1.243 7.6.5"),
+        ("cc30 tensorflow=2.0 cuda=none", "2.0.4 0.26.1 3.7.12 7.5.0"),
+        # A request that needs no other tools gets none, so its work folder is the same as ever.
+        (
+            "cc30 tensorflow=1.15 bazel=0.26 python=3.7",
+            "1.15.5 0.26.1 3.7.12 7.5.0 10.1.243 7.6.5",
+        ),
+    ],
+)
+def test_a_release_brings_the_tools_that_suit_it(request_, tools):
+    plan = plan_for(*request_.split())
+    assert (versions(plan), plan.findings) == (tools, [])
+    assert "{" not in str([*plan.flags, *plan.configure_env.values()])
+
+
+@pytest.mark.parametrize("name", ["cc30", "cc30-tf1.15", "cc35", "cpu-noavx"])
+def test_every_release_suits_every_target_whose_card_it_serves(name):
+    releases = load_catalog().releases
+    assert len(releases) == 13
+    for release in releases:
+        plan = plan_for(name, f"tensorflow={release.label}")
+        if name.startswith("cc30") and release.number >= Version("2.5"):
+            assert set(errors(plan)) == {f"{it}-accepts-capabilities" for it in ("cuda", KEYS[0])}
+        else:
+            assert plan.findings == [], release
+
+
+def test_a_named_tool_that_does_not_suit_is_refused_and_never_replaced():
+    finding = errors(plan_for("cc30", "tensorflow=2.2", "bazel=3.1"))["tensorflow-accepts-bazel"]
+    assert finding.cure.endswith("--target=cc30 --set=bazel=3.1")
+
+
+def test_a_target_in_a_file_gets_them_too_except_for_those_that_it_names(tmp_path):
+    text = '[targets.mine]\nbase = "cc30"\ntensorflow = "1.14"\n'
+    plan = plan_for("mine", toolchains=saved(tmp_path, text))
+    assert versions(plan) == "1.14.0 0.24.1 3.7.12 7.5.0 10.0.130 7.6.5"
+    plan = plan_for("mine", toolchains=saved(tmp_path, f'{text}bazel = "3.1"'))
+    assert list(errors(plan)) == ["tensorflow-accepts-bazel"]
+
+
+def test_a_targets_evidence_is_not_claimed_for_another_release():
+    usual, other = plan_for("cc30").target, plan_for("cc30", "tensorflow=2.2").target
+    assert "2.3.2" in usual.summary
+    assert "2.3.2" not in other.summary + other.evidence
+    assert "2.2.3" in other.summary
+    assert plan_for("cc30", "tensorflow=2.3").target.evidence == usual.evidence
+
+
+def test_a_users_release_is_a_few_lines(tmp_path):
+    manual = (ROOT / "docs/how-to/choose-a-release.md").read_text()
+    file = saved(tmp_path, manual.split("```toml")[1].partition("```")[0])
+    plan, base = plan_for("cc35", "tensorflow=2.3.4", toolchains=file), plan_for("cc30")
+    assert versions(plan) == versions(base).replace("2.3.2", "2.3.4")
+    assert plan.target.release.configure == base.target.release.configure
+    assert plan.target.tools["tensorflow"].pins[0].file == "v2.3.4.tar.gz"
+    assert "not tested" in plan.target.evidence
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('base = "2.3.2"', "The files of 2.3.2 are not those of 2.3.4"),
+        (f'base = "2.3"\n{SOURCE}', "which no earlier entry is.\nDid you mean '2.3.2'"),
+        (f'base = "2.3.2"\n{SOURCE}tools = {{ gcc = "7" }}', "tools.gcc is not a known key"),
+        (f'base = "2.3.2"\n{SOURCE}tools = {{ bazel = "9" }}', "tools.bazel: .* no bazel '9'"),
+    ],
+)
+def test_a_mistake_in_it_is_named(tmp_path, text, message):
+    file = saved(tmp_path, f'[tensorflow."2.3.4"]\n{text}')
+    with pytest.raises(BadInput, match=message):
+        plan_for("cc35", "tensorflow=2.3.4", toolchains=file)
+
+
+@pytest.mark.parametrize("release", ["1.13", "1.14", "2.0"])
+def test_the_releases_that_fail_without_google_cloud_keep_it(release):
+    assert "--config=nogcp" not in plan_for("cc30", f"tensorflow={release}").flags
+
+
+def test_1_13_is_given_cudnn_in_nvidias_layout_and_a_driver_to_link():
+    plan = plan_for("cc30", "tensorflow=1.13")
+    layout = plan.layout
+    for _ in range(2):
+        prepare_work_folder(plan)
+    assert "TF_CUDA_PATHS" not in plan.recorded
+    assert plan.recorded["CUDNN_INSTALL_PATH"] == str(layout.links)
+    assert {link.name: link.readlink() for link in layout.links.iterdir()} == {
+        "include": layout.folder("cudnn") / "include",
+        "lib64": layout.folder("cudnn") / "lib",
+        "libcuda.so.1": layout.folder("cuda") / "lib64/stubs/libcuda.so",
+    }
+    assert "LD_LIBRARY_PATH" not in str(plan_for("cpu-noavx", "tensorflow=1.13").flags)
