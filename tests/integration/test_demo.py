@@ -71,7 +71,7 @@ def test_the_record_has_every_version_checksum_and_flag(demo, home):
     assert str(home) not in json.dumps(record)
 
 
-def test_nox_smoke_finds_the_wheel_and_passes(demo):
+def test_nox_smoke_finds_the_wheel_and_passes(demo, home):
     project = demo.parents[2]
     result = call(
         *NOX, "-s", "smoke", "--", "--json", cwd=project, env={"CUDA_VISIBLE_DEVICES": ""}
@@ -83,7 +83,11 @@ def test_nox_smoke_finds_the_wheel_and_passes(demo):
         "real card": "not run",
         "old CPU": "simulated",
     }
-    assert json.loads((demo.parent / "smoke.json").read_text()) == json.loads(result.stdout)
+    shown = json.loads(result.stdout)
+    assert shown["wheel"] == str(demo)
+    assert json.loads((demo.parent / "smoke.json").read_text()) == {**shown, "wheel": demo.name}
+    for file in (it for it in demo.parent.rglob("*") if it.is_file()):
+        assert not any(bytes(folder) in file.read_bytes() for folder in (project, home, ROOT)), file
 
 
 def test_a_card_that_cannot_compute_fails_the_real_card_check(demo, invoke, tmp_path):

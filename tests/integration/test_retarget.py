@@ -88,7 +88,7 @@ def assert_smoke_passes(user, wheel, target):
     program("qemu-x86_64")
     call(*NOX, "-s", "smoke", cwd=user.folder, env=user.env, timeout=1800)
     summary = json.loads((wheel.parent / "smoke.json").read_text())
-    assert (summary["wheel"], summary["target"]) == (str(wheel), target)
+    assert (summary["wheel"], summary["target"]) == (wheel.name, target)
     found = statuses({check["name"]: check for check in summary["checks"]})
     assert (found["fit"], found["GPU code"]) == ("passed", "passed")
     assert found["accepts 3.0"] == "simulated"

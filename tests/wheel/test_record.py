@@ -57,4 +57,4 @@ def test_a_record_names_neither_the_cache_nor_the_users_home(tmp_path, cache, mo
     assert str(cache.root) not in text
     assert json.loads(text)["source_tree"].startswith("$TF_REVIVE_HOME/work/demo-")
     portable = ["--copt=-I$HOME/include", "--linkopt=-Wl,-rpath,$TF_REVIVE_HOME/tools:/opt"]
-    assert json.loads(text)["effective_flags"] == portable + longer
+    assert json.loads(text)["effective_flags"] == [*portable, *["--copt=-I$LOCAL/..."] * 2]

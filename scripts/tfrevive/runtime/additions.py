@@ -1,6 +1,7 @@
 """The packages that a user wants beside TensorFlow."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -26,6 +27,17 @@ NOT_ADDED = (
 def read_additions(texts: Iterable[str]) -> tuple[str, ...]:
     """Each is a requirement, a wheel's path, or several plain names."""
     return tuple(dict.fromkeys(it for text in texts for it in _packages_in(text.strip())))
+
+
+def by_name(addition: str) -> str:
+    """What pip finds it by among saved packages, where its path or address means nothing."""
+    if addition.startswith("/"):
+        return "==".join(Path(addition).name.split("-")[:2])
+    wanted = Requirement(addition)
+    if not wanted.url:
+        return addition
+    wanted.url = None
+    return str(wanted)
 
 
 def _packages_in(text: str) -> list[str]:

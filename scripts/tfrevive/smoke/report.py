@@ -1,15 +1,19 @@
 """The outcome of each check, and the summary of them all."""
 
+import os
 import textwrap
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
 from tfrevive.core.errors import ReviveError
-from tfrevive.core.files import read_json, write_json
+from tfrevive.core.files import read_json, write_atomically, write_json
+from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import EVERYTHING, claim, is_claimed, make_way
 from tfrevive.diagnose.failure import explained, faults_in
+from tfrevive.wheel.private_paths import PathHider
 from tfrevive.wheel.subject import Subject
 
 FORMAT = 1
@@ -68,5 +72,19 @@ def start_log(log: Path, summary: Path) -> None:
 
 
 def write_summary(file: Path, subject: Subject, checks: Sequence[Check]) -> None:
-    write_json(file, summary_json(subject, checks))
+    """It lies beside the wheel and gets passed on with it, so it names no folder."""
+    summary = {**summary_json(subject, checks), "wheel": subject.contents.path.name}
+    write_json(file, _hider(subject, file).data(summary))
     claim(file)
+
+
+def finish_log(log: Path, subject: Subject) -> None:
+    """The same goes for the log."""
+    hider = _hider(subject, log)
+    with suppress(FileNotFoundError):
+        write_atomically(log, os.fsencode(hider.text(os.fsdecode(log.read_bytes()))))
+
+
+def _hider(subject: Subject, file: Path) -> PathHider:
+    own = filter(None, (tool.own_path for tool in subject.target.tools.values()))
+    return PathHider(Cache.default(), [file, subject.contents.path, *own])

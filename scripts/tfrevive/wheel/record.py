@@ -9,14 +9,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tfrevive.catalog.model import NAME
+from tfrevive.catalog.model import NAME, REPLACE, repository_key
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import beside, sha256_of
 from tfrevive.core.folders import Cache
 from tfrevive.core.secrets import scrubbed
+from tfrevive.wheel.private_paths import PathHider
 
 FORMAT = 1
 LARGEST_RECORD = 16 << 20
+_FOLDER_FLAG = re.compile(r"^--(?:disk_cache|distdir)=(/.*)", re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,15 +38,28 @@ class Record:
     xla: bool | None = None
 
 
-def portable(record: Mapping[str, object], cache: Cache) -> Any:
-    """A record travels with its wheel, so it names neither the cache's place nor the user."""
-    text = json.dumps(scrubbed(record))
-    for folder, name in ((cache.root, "$TF_REVIVE_HOME"), (Path.home(), "$HOME")):
-        if folder.name:
-            # Where a path starts: not inside a longer one, but perhaps straight after -I or -L.
-            start, path = r"(?:(?<![\w./+-])|(?<=-[A-Z]))", re.escape(json.dumps(str(folder))[1:-1])
-            text = re.sub(rf"{start}{path}(?![\w.+-])", name, text)
-    return json.loads(text)
+def portable(record: Mapping[str, Any], cache: Cache) -> Any:
+    """A record travels with its wheel, so it holds no password and no path of its builder's."""
+    known: list[str] = []
+    match record:
+        case {"own_tools": {**own}, "patches": [*patches], "command": [*command]}:
+            known = [str(path) for path in (*own.values(), *patches)]
+            known += _FOLDER_FLAG.findall("\n".join(map(str, command)))
+    match record:
+        case {"own_tools": {}, "patches": [*_], "entries": {}, "overrides": [*overrides]}:
+            record = {**record, "overrides": [_absolute(str(it), record) for it in overrides]}
+    return PathHider(cache, known).data(scrubbed(record))
+
+
+def _absolute(override: str, record: Mapping[str, Any]) -> str:
+    """A path that was typed as a relative one would not be recognised."""
+    key, _, text = override.partition("=")
+    tool = repository_key(key.removeprefix(REPLACE)) if key.startswith(REPLACE) else key
+    if key == "patches" and record["patches"]:
+        text = ",".join(map(str, record["patches"]))
+    elif "/" in text or tool not in record["entries"]:
+        text = record["own_tools"].get(tool, text)
+    return f"{key}={text}"
 
 
 def files_of(result: Path) -> list[Path]:

@@ -9,7 +9,7 @@ from tfrevive.catalog.model import Conda, Tool
 from tfrevive.core.cache import in_use
 from tfrevive.core.console import say, step
 from tfrevive.core.errors import BadInput
-from tfrevive.core.files import beside, fingerprint, locked
+from tfrevive.core.files import beside, fingerprint, locked, read_json, write_json
 from tfrevive.core.folders import PROJECT, Cache
 from tfrevive.core.scratch import scratch
 from tfrevive.machine.detect import this_machine
@@ -27,6 +27,7 @@ from tfrevive.mirror.bundle_list import (
 from tfrevive.mirror.manifest import add_files
 from tfrevive.mirror.packages import package_wheels
 from tfrevive.plan.profile_rules import reaches
+from tfrevive.runtime.additions import by_name
 from tfrevive.runtime.constraints import CONSTRAINTS, constraints_text
 from tfrevive.runtime.needs import (
     comes_with_python,
@@ -42,6 +43,7 @@ from tfrevive.toolchain.single_file import fetch_any
 from tfrevive.toolchain.sources import Sources
 from tfrevive.wheel.installed import package_folders, read_installed
 from tfrevive.wheel.libraries import libraries_for
+from tfrevive.wheel.record import portable
 from tfrevive.wheel.subject import Subject, find_subject
 from tfrevive.workflows.install import Installed, Order, install_subject
 
@@ -49,7 +51,7 @@ from tfrevive.workflows.install import Installed, Order, install_subject
 def bundle(subject: Subject, order: Order, glibc: str, toolchains: Path | None) -> None:
     """`order.into` is the archive. `toolchains` is the user's own catalogue, which goes along."""
     cache, sources = order.cache, order.sources
-    tools = _portable([python_for(subject), *libraries_for(subject)])
+    tools = _pinned([python_for(subject), *libraries_for(subject)])
     pins = [pin for tool in tools for pin in tool.pins]
     pins += (
         [subject.ready.wheel]
@@ -65,7 +67,7 @@ def bundle(subject: Subject, order: Order, glibc: str, toolchains: Path | None) 
             wheels = _package_wheels(subject, order, glibc, folder)
             add_files({wheel.name: wheel for wheel in wheels}, folder / FILES)
         files |= {f"{FILES}/{n}": folder / FILES / n for n in (MANIFEST, *(w.name for w in wheels))}
-        files |= dict(_own_wheel(subject)) | dict(_own_catalogue(toolchains, tools))
+        files |= dict(_own_wheel(subject, folder, cache)) | dict(_own_catalogue(toolchains, tools))
         pack_installer(subject.catalog, folder / "installer.tar.gz", glibc, folder, cache, sources)
         write_list(folder, _list_for(subject, order, glibc))
         files |= {name: folder / name for name in ("installer.tar.gz", LIST)}
@@ -98,7 +100,7 @@ def unbundle(folder: Path, into: Path, kernel: bool) -> Installed:
     return install_subject(subject, order, smoke=True)
 
 
-def _portable(tools: Sequence[Tool]) -> Sequence[Tool]:
+def _pinned(tools: Sequence[Tool]) -> Sequence[Tool]:
     if own := [str(tool.own_path) for tool in tools if tool.own_path]:
         cause = f"A bundle holds only pinned files, and these are your own: {', '.join(own)}."
         raise BadInput(cause, "Use `fetch --wheel W --to DIR`, and copy those yourself.")
@@ -121,12 +123,14 @@ def _package_wheels(subject: Subject, order: Order, glibc: str, folder: Path) ->
     return package_wheels(python, wanted, folder, cache, order.sources, glibc)
 
 
-def _own_wheel(subject: Subject) -> Iterator[tuple[str, Path]]:
+def _own_wheel(subject: Subject, folder: Path, cache: Cache) -> Iterator[tuple[str, Path]]:
     if not subject.is_ready_build:
         name, record = f"wheel/{wheel_name(subject).file}", beside(subject.contents.path, ".json")
         yield name, subject.contents.path
-        if record.exists():
-            yield f"{name}.json", record
+        # The record of an earlier release can hold its builder's paths.
+        if stored := read_json(record):
+            write_json(copy := folder / "record.json", portable(stored, cache))
+            yield f"{name}.json", copy
 
 
 def _own_catalogue(file: Path | None, tools: Sequence[Tool]) -> Iterator[tuple[str, Path]]:
@@ -142,10 +146,6 @@ def _list_for(subject: Subject, order: Order, glibc: str) -> BundleList:
     target, ready = subject.target, subject.ready if subject.is_ready_build else None
     # A path means nothing on the other machine, and the tool that it names has done its work.
     settings = [text for text in target.overrides if "/" not in text]
-    # A wheel that was given by its path is among the packages there.
-    packages = [
-        "==".join(Path(it).name.split("-")[:2]) if it[0] == "/" else it for it in order.packages
-    ]
     return BundleList(
         ready=ready.name if ready else None,
         wheel=None if ready else wheel_name(subject).file,
@@ -155,6 +155,6 @@ def _list_for(subject: Subject, order: Order, glibc: str) -> BundleList:
         march=target.march,
         glibc=glibc,
         avx=ready.avx if ready else bool(subject.contents.avx),
-        packages=packages,
+        packages=[by_name(it) for it in order.packages],
         kernel=order.kernel,
     )

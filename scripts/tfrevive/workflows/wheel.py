@@ -5,7 +5,7 @@ from pathlib import Path
 from tfrevive.core.folders import Cache
 from tfrevive.machine.detect import this_machine
 from tfrevive.smoke import suite
-from tfrevive.smoke.report import Check, start_log, write_summary
+from tfrevive.smoke.report import Check, finish_log, start_log, write_summary
 from tfrevive.toolchain.sources import Sources
 from tfrevive.wheel.audit import Audit
 from tfrevive.wheel.audit import audit as judge
@@ -20,6 +20,9 @@ def smoke(
     subject: Subject, cache: Cache, sources: Sources, log: Path, summary: Path
 ) -> list[Check]:
     start_log(log, summary)
-    checks = suite.smoke(subject, this_machine(), cache, sources, log)
+    try:
+        checks = suite.smoke(subject, this_machine(), cache, sources, log)
+    finally:
+        finish_log(log, subject)
     write_summary(summary, subject, checks)
     return checks
