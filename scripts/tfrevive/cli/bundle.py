@@ -6,18 +6,16 @@ from dataclasses import replace
 from tfrevive.cli.doctor import patient_of
 from tfrevive.cli.options import Options
 from tfrevive.cli.route import asks_for_route, built_subject, chosen_route
-from tfrevive.cli.wheel import subject_of
+from tfrevive.cli.wheel import subject_of, warn_of_faults
 from tfrevive.core.console import say, show, size_text
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import sha256_of
-from tfrevive.core.findings import errors_in
 from tfrevive.core.folders import Cache, user_path
 from tfrevive.doctor.taking import as_host
 from tfrevive.mirror.bundle_archive import check_archive_name, top_folder
 from tfrevive.mirror.old_glibc import glibc_for
 from tfrevive.runtime.additions import read_additions
 from tfrevive.runtime.ready import ready_subject
-from tfrevive.wheel.audit import audit
 from tfrevive.wheel.subject import Subject
 from tfrevive.workflows import bundle as workflows
 from tfrevive.workflows.install import Order
@@ -46,8 +44,7 @@ def _from_wheel(options: Options) -> Subject | None:
     if options.dry:
         return None
     subject = subject_of(options)
-    for finding in errors_in(audit(subject).findings):
-        say(f"warning: {finding.cause} It is bundled all the same.")
+    warn_of_faults(subject, "bundled")
     return subject
 
 

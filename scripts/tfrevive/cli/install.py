@@ -5,10 +5,9 @@ import shlex
 from tfrevive.cli.doctor import patient_of
 from tfrevive.cli.options import Options
 from tfrevive.cli.route import asks_for_route, build_options, built_subject, chosen_route
-from tfrevive.cli.wheel import subject_of
+from tfrevive.cli.wheel import subject_of, warn_of_faults
 from tfrevive.core.console import say, show
 from tfrevive.core.errors import BadInput
-from tfrevive.core.findings import errors_in
 from tfrevive.core.folders import Cache, user_path
 from tfrevive.doctor.taking import completed
 from tfrevive.machine.detect import this_machine
@@ -16,7 +15,6 @@ from tfrevive.runtime.additions import read_additions
 from tfrevive.runtime.installation import LOG, check_destination
 from tfrevive.runtime.needs import python_for, requirements_for
 from tfrevive.smoke.report import require_clear
-from tfrevive.wheel.audit import audit
 from tfrevive.wheel.libraries import libraries_for
 from tfrevive.workflows import install as workflows
 from tfrevive.workflows.install import Installed, Order
@@ -60,8 +58,7 @@ def _from_wheel(options: Options, order: Order) -> Installed | None:
     subject = subject_of(options)
     if not options.wheel:
         say(f"Installing {subject.contents.path}, the newest wheel. --route takes another way.")
-    for finding in errors_in(audit(subject).findings):
-        say(f"warning: {finding.cause} It is installed all the same.")
+    warn_of_faults(subject, "installed")
     if options.dry:
         parts = [python_for(subject), *libraries_for(subject), *requirements_for(subject)]
         listed = ", ".join(map(str, [*parts, *order.packages]))

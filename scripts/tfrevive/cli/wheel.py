@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tfrevive.cli.options import Options
 from tfrevive.core.console import say, show, show_json
+from tfrevive.core.findings import errors_in
 from tfrevive.core.folders import Cache, user_path
 from tfrevive.runtime.inspection import is_installation, read_installation
 from tfrevive.runtime.needs import python_for
@@ -53,6 +54,12 @@ def subject_of(options: Options) -> Subject:
         if not any((mirror / pin.file).exists() for pin in pins):
             found = replace(found, ready=None)
     return _fitted(found, options)
+
+
+def warn_of_faults(subject: Subject, done: str) -> None:
+    """`done` is what happens to the wheel regardless, such as `installed`."""
+    for finding in errors_in(workflows.audit(subject).findings):
+        say(f"warning: {finding.cause} It is {done} all the same.")
 
 
 def _fitted(subject: Subject, options: Options) -> Subject:

@@ -13,6 +13,7 @@ from tfrevive.core.files import fingerprint, locked
 from tfrevive.core.folders import Cache
 from tfrevive.core.process import Argv, run
 from tfrevive.core.scratch import scratch
+from tfrevive.machine.detect import this_machine
 from tfrevive.runtime.cxx_library import prefer_pinned_libstdcxx
 from tfrevive.runtime.needs import (
     DISTRIBUTIONS,
@@ -23,6 +24,7 @@ from tfrevive.runtime.needs import (
     wheel_name,
 )
 from tfrevive.runtime.old_cpu import suit_old_cpu
+from tfrevive.runtime.start_up import add_at_start_up
 from tfrevive.runtime.virtualenv import make_virtualenv, pip, venv_variables, write_launcher
 from tfrevive.toolchain.mirror_list import listed_in
 from tfrevive.toolchain.provide import provide
@@ -88,19 +90,22 @@ def fill(
                 _share_scripts(environment)
             else:
                 _remove_tensorflow(environment)
-                # pip refuses a wheel that has been renamed.
-                wheel = folder / wheel_name(subject).file
-                wheel.symlink_to(subject.contents.path)
-                wanted += [wheel, *requirements_for(subject), *extra]
+                wanted += [link_wheel(subject, folder), *requirements_for(subject), *extra]
             if wanted:
                 pip(
                     environment.home, "install", ["--no-compile", *wanted], sources, environment.log
                 )
         _link_ptxas(environment)
-        packages = environment.package_folders[0]
-        suit_old_cpu(subject, packages)
+        machine, packages = this_machine(), environment.package_folders[0]
+        suit_old_cpu(subject, packages, machine)
         if not python.own_path:
-            prefer_pinned_libstdcxx(python.folder(environment.tools), packages)
+            prefer_pinned_libstdcxx(python.folder(environment.tools), packages, machine)
+
+
+def link_wheel(subject: Subject, folder: Path) -> Path:
+    """A link under the wheel's proper name, since pip refuses one that has been renamed."""
+    (link := folder / wheel_name(subject).file).symlink_to(subject.contents.path)
+    return link
 
 
 def _obtainable(requirements: Sequence[str], sources: Sources) -> Iterator[str]:
@@ -118,8 +123,7 @@ def _obtainable(requirements: Sequence[str], sources: Sources) -> Iterator[str]:
 def _share_packages(environment: Environment) -> None:
     """Unlike --system-site-packages, this does not let in what is in the user's ~/.local."""
     own, shared = environment.package_folders
-    if not (pointer := own / SHARED_PACKAGES).exists():
-        pointer.write_text(f"{shared}\n", "utf-8")
+    add_at_start_up(own / SHARED_PACKAGES, str(shared))
 
 
 def _share_scripts(environment: Environment) -> None:

@@ -9,16 +9,18 @@ from pathlib import Path
 
 from tfrevive.machine.detect import this_machine
 from tfrevive.machine.march import has_flag, required_flags
+from tfrevive.machine.profile import Profile
+from tfrevive.runtime.start_up import add_at_start_up
 from tfrevive.wheel.subject import Subject
 
 SWITCH = "tf-revive-old-cpu.pth"
 # Python runs this line as it starts, so it works without `activate` too.
-_LINE = "import os; os.environ.setdefault('TENSORFLOW_USE_CUSTOM_CONTRACTION_KERNEL', 'false')\n"
+_LINE = "import os; os.environ.setdefault('TENSORFLOW_USE_CUSTOM_CONTRACTION_KERNEL', 'false')"
 
 
-def suit_old_cpu(subject: Subject, packages: Path) -> None:
+def suit_old_cpu(subject: Subject, packages: Path, machine: Profile | None = None) -> None:
     """The `march` of a ready build is that of the machine which was described."""
     described = required_flags(subject.target.march) if subject.is_ready_build else None
-    cpus = [this_machine().cpu_flags, *([] if described is None else [described])]
-    if not all(has_flag("sse4_1", flags) for flags in cpus) and not (packages / SWITCH).exists():
-        (packages / SWITCH).write_text(_LINE, "utf-8")
+    cpus = [(machine or this_machine()).cpu_flags, *([] if described is None else [described])]
+    if not all(has_flag("sse4_1", flags) for flags in cpus):
+        add_at_start_up(packages / SWITCH, _LINE)

@@ -29,6 +29,7 @@ from tfrevive.mirror.packages import package_wheels
 from tfrevive.plan.profile_rules import reaches
 from tfrevive.runtime.additions import by_name
 from tfrevive.runtime.constraints import CONSTRAINTS, constraints_text
+from tfrevive.runtime.environment import link_wheel
 from tfrevive.runtime.needs import (
     comes_with_python,
     gpu_requirements_for,
@@ -117,9 +118,7 @@ def _package_wheels(subject: Subject, order: Order, glibc: str, folder: Path) ->
         (folder / CONSTRAINTS).write_text(constraints_text(installed, folders), "utf-8")
         wanted += ["--constraint", str(folder / CONSTRAINTS)]
     else:
-        # pip refuses a wheel that has been renamed.
-        (wheel := folder / wheel_name(subject).file).symlink_to(subject.contents.path)
-        wanted.append(str(wheel))
+        wanted.append(str(link_wheel(subject, folder)))
     return package_wheels(python, wanted, folder, cache, order.sources, glibc)
 
 
