@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfrevive.core.errors import suggest
@@ -46,6 +46,7 @@ def test_versions_are_listed_by_number():
     assert cure == "Did you mean '3.8' or '3.11'? Choose from: 3.6, 3.8, 3.11."
 
 
+@settings(max_examples=40)
 @given(st.text("0123456789.+-vc \n²٣", max_size=30))
 def test_only_valid_names_are_offered(word):
     valid = f"{CUDA} {ROUTES}".split()

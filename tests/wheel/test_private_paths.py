@@ -150,6 +150,7 @@ def test_smokes_summary_and_log(place, monkeypatch, finishes):
     assert is_ours(log)
 
 
+@pytest.mark.parametrize("place", ["Ann's disk"], indirect=True)
 def test_a_bundle_of_a_wheel_with_an_older_record(place, monkeypatch):
     """Nothing is downloaded: the archive has only the files that tf-revive itself writes."""
     plan, cache = plan_for("cc30"), Cache.default()

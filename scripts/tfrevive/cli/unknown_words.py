@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from tfrevive.catalog.artifacts import ARTIFACTS, is_label
 from tfrevive.catalog.load import load_catalog
@@ -15,6 +16,7 @@ from tfrevive.core.near_names import nearest_names
 # The flag that a task's bare word most likely belongs to, if the word itself does not tell.
 _MAIN_FLAGS = ("--log", "--into", "--to", "--gpu", "--wheel", "--target")
 _PROGRAM_WORDS = {"help": "--help", "list": "--list", "tasks": "--list", "version": "--version"}
+_catalog = cache(load_catalog)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def unknown_task(grammar: Grammar, word: str) -> BadInput:
     cure = suggest(word, grammar.tasks)
     if word in _PROGRAM_WORDS:
         cure = f"Run `{grammar.program} {_PROGRAM_WORDS[word]}`."
-    elif word in load_catalog().targets:
+    elif word in _catalog().targets:
         cure = f"That is a target. To build it, run `{grammar.program} build --target={word}`."
     return BadInput(f"There is no task '{word}'.", cure)
 
@@ -85,7 +87,7 @@ def _place_for(grammar: Grammar, flags: Mapping[str, bool], word: str) -> str:
     if flag := next((it for it in _flags_taking(word) if it in flags), None):
         return f"Write {flag}={shlex.quote(word)}"
     is_file = "/" in word or re.search(r"\.[a-z]+$", word) or os.path.exists(word)
-    near = [] if is_file else nearest_names(word, [*grammar.tasks, *load_catalog().targets])
+    near = [] if is_file else nearest_names(word, [*grammar.tasks, *_catalog().targets])
     if near and near[0] in grammar.tasks and near[0][0] == word[0].lower():
         return suggest(word, grammar.tasks)
     if near and near[0] not in grammar.tasks and "--target" in flags:
@@ -97,7 +99,7 @@ def _place_for(grammar: Grammar, flags: Mapping[str, bool], word: str) -> str:
 
 def _flags_taking(word: str) -> list[str]:
     """Those that the word's own form points to."""
-    catalog = load_catalog()
+    catalog = _catalog()
     releases = (tool.release for tool in catalog.tools["tensorflow"].values())
     fits = {
         "--target": word in catalog.targets,

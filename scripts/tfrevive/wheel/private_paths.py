@@ -36,7 +36,7 @@ _SYSTEM = re.compile(
 )
 _TELLING = re.compile(
     r"s?bin|lib(32|64)?|include|(site|dist)-packages|(gcc|g\+\+|clang|nvcc|bazel|python|cuda)[\d.-]*"
-    r"|.+\.(whl|patch|diff|log|py|h|cc|so[\d.]*|run|tgz|zip|tar(\.\w+)?)"
+    r"|.+\.(whl|patch|diff|log|py|h|cc?|so[\d.]*|run|tgz|zip|tar(\.\w+)?)"
 )
 
 
