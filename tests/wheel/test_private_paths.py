@@ -89,6 +89,10 @@ def test_what_becomes_of_a_path(monkeypatch, text, shared):
     assert hider.data(shared or text) == (shared or text)
 
 
+def test_a_line_of_very_many_paths(cache):
+    assert PathHider(cache).text("/usr/lib=" * 2000 + "/mnt/a") == "/usr/lib=" * 2000 + "$LOCAL/..."
+
+
 def test_a_bazel_build_with_the_users_own_everything(place, tmp_path):
     planted(place / "Quux-cuda/bin/nvcc", "#!/bin/sh\necho release 10.1, V10.1.243")
     planted(place / "Quux-cuda/version.txt", "CUDA Version 10.1.243")

@@ -22,7 +22,7 @@ _START = (
 # Two slashes begin a Bazel label, or the host in an address. /GPU:0 is TensorFlow's for a device.
 _DEVICE = r"(?i:job|replica|task|(?:physical_)?device|(?:xla_)?[cg]pu|sycl):"
 _ROOT = rf"/(?!{_DEVICE})(?=[^\s/:,;'\"])|~[\w.-]*(?=/)"
-_LETTER = r"(?:[^\s:,;'\"`()<>]|'\"'\"'(?=\w)|(?<=\w)'(?=\w)|\(\w+\))"
+_LETTER = r"(?:(?![=@]/)[^\s:,;'\"`()<>]|'\"'\"'(?=\w)|(?<=\w)'(?=\w)|\(\w+\))"
 # In a sentence, a space ends a path, unless the next word goes on with it.
 _REST_IN_TEXT = rf"(?:{_LETTER}| (?=[^\s/:,;'\"`=<>$~-][^\s/:,;'\"`=<>]{{0,255}}/[^/]))*"
 _REST_IN_FLAG = rf"(?:{_LETTER}|[,;]? +(?=[^\s/-]))*"
