@@ -23,7 +23,7 @@ LAST_LINE = b"cp: error writing 'a.o': No space left on device"
 def shapes():
     """Each is repeated to fill the log. One line in fifty is a notice that resembles a fault."""
     chance = random.Random(5)
-    notices = "\n".join(HARMLESS.values()).splitlines()
+    notices = list(HARMLESS.values())
     lines = [
         chance.choice(notices) if chance.random() < 0.02 else line
         for line in build_noise(20_000, chance)

@@ -48,7 +48,7 @@ def first(log):
     return finding.line_number, finding.line, finding.source
 
 
-@pytest.mark.parametrize("way", [None, "CRLF", "colour"])
+@pytest.mark.parametrize("way", [None, "CRLF", "colour", "no-break spaces"])
 @pytest.mark.parametrize("name", LOGS)
 def test_the_error_itself_is_shown_with_its_place(name, way):
     log, expected = LOGS[name]

@@ -3,6 +3,7 @@
 import re
 
 from tfrevive.diagnose.evidence import Evidence, evidence_at
+from tfrevive.diagnose.normalise import readable
 from tfrevive.diagnose.reader import Block
 
 # In bytes. Bazel can print a whole command, and Python a deep stack, before the error itself.
@@ -12,14 +13,14 @@ _ANNOUNCEMENT = re.compile(
     rb"(?i)Traceback \(most|failed:? \(Exit|Compiling \S+ failed|ompilation of"
 )
 _ERROR = re.compile(
-    rb"[\d)]: (?:fatal |catastrophic )?error ?[:#]|(?:nvcc|ptxas|nvlink) (?:fatal|error) "
-    rb"|: undefined reference to|\b(?:ld|lld|gold|bfd|gcc|g\+\+|clang|cc1plus): (?:fatal )?error:"
-    rb"|[a-z]Error(?:: |\r?\n)|Exception: |Error in \w+: "
+    rb"[\d)]: +(?:fatal +|catastrophic +)?error *[:#]|(?:nvcc|ptxas|nvlink) +(?:fatal|error) "
+    rb"|: +undefined +reference|\b(?:ld|lld|gold|bfd|gcc|g\+\+|clang|cc1plus): +(?:fatal +)?error:"
+    rb"|[a-z]Error(?:: |\r?\n)|Exception: |Error +in +\w{1,40}: "
 )
 _SOURCE_LINE = re.compile(rb"[ \t]{2}|.{0,300}?(?:warning|note): |.{0,40}?\b(?:raise|except) ")
 _FILE = r"((?:[\w.+@~-]{0,80}/){0,30}[\w+-][\w.+-]{0,80})"
 _PLACE = re.compile(rf"(?<![\w./+@~-]){_FILE}(?:(?<=[a-zA-Z]):(\d+)[:\]]|\((\d+)\): )")
-_FRAME = re.compile(rb'File "([^"\r\n]{1,300})", line (\d{1,9})')
+_FRAME = re.compile(rb'File +"([^"\r\n]{1,300})", +line +(\d{1,9})')
 
 
 def announces(evidence: Evidence) -> bool:
@@ -28,7 +29,8 @@ def announces(evidence: Evidence) -> bool:
 
 def error_after(block: Block, start: int) -> tuple[Evidence, str | None] | None:
     """The first line from `start` on that states an error, and the file that it blames."""
-    text = block.text
+    # A no-break space takes two bytes, so positions stay the same.
+    text = block.text.replace(b"\xc2\xa0", b"  ")
     for match in _ERROR.finditer(text, start, start + FURTHEST):
         line_start = text.rfind(b"\n", max(match.start() - FURTHEST, 0), match.start()) + 1
         if line_start > start and _SOURCE_LINE.match(text, line_start, match.start() + 1):
@@ -37,7 +39,7 @@ def error_after(block: Block, start: int) -> tuple[Evidence, str | None] | None:
         evidence = evidence_at(block, match.start(), match.start() + len(stated))
         frames = _FRAME.findall(text, start, match.start())
         if frames:
-            file, line = (part.decode(errors="replace") for part in frames[-1])
+            file, line = map(readable, frames[-1])
             return evidence, f"{file}:{line}"
         return evidence, place_in(evidence)
     return None
