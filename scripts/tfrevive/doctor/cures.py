@@ -30,10 +30,13 @@ def fitted(
         fault = faults[finding.id]
         clues = _clues_of(failed) if failed else finding.clues
         sentences = []
-        if fault.fit and clues and "SYCL" not in clues:
-            key = logged_patient(clues, illegal), clues.get("TensorFlow")
-            case = cases.setdefault(key, Case(key[0], practice, key[1], failed))
-            sentences = _sentences(fault.fit, case, clues)
+        if clues and "SYCL" not in clues:
+            patient, release = logged_patient(clues, illegal), clues.get("TensorFlow")
+            case = cases.setdefault((patient, release), Case(patient, practice, release, failed))
+            sentences = _sentences(fault.fit, case, clues) if fault.fit else []
+            # A card's name gives its capability, which decides the rest of the cure.
+            if (card := patient.main_card) and card.capability:
+                clues = {**clues, "capability": card.capability}
         return replace(finding, cure=fault.cure_for(clues, " ".join(sentences)))
 
     return list(map(fit, findings))

@@ -9,7 +9,7 @@ from tfrevive.catalog.model import Target
 from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.logged_machine import UNNAMED_CARD
 from tfrevive.doctor.practice import Practice
-from tfrevive.doctor.release_routes import Offer, offer, series_of
+from tfrevive.doctor.release_routes import Offer, offer, same_interface
 from tfrevive.doctor.routes import Route
 from tfrevive.machine.profile import Card
 
@@ -55,11 +55,12 @@ def quickest(case: Case, found: Offer) -> Iterator[str]:
     if _needs_avx(first) and not case.patient.knows_cpu:
         plain = _best(only(found, lambda route: not _needs_avx(route)), case.release)
         yield "That needs a CPU with AVX."
-        if plain and keeps and found.keeping[-1].kind == "source" and not plain.is_ready:
-            plain = found.keeping[-1]
         if plain:
             named.append(plain)
-            yield f"Without AVX, use {_offered(plain)}"
+            also_keeps = f", or to keep TensorFlow {case.release}" * (
+                (plain in found.keeping) > keeps
+            )
+            yield f"Without AVX{also_keeps}, use {_offered(plain)}"
     if case.release and not found.keeping and not case.failed:
         yield f"No route has TensorFlow {case.release} for that machine."
     elif not keeps and found.keeping and found.keeping[0] not in named:
@@ -111,8 +112,8 @@ def _best(found: Offer, release: str | None) -> Route | None:
     kept, fastest = next(iter(found.keeping), None), next(iter(found.every), None)
     if not (kept and fastest and release):
         return kept or fastest
-    same_interface = series_of(fastest.target).partition(".")[0] == release.partition(".")[0]
-    return fastest if same_interface and _is_slow(kept) > _is_slow(fastest) else kept
+    is_quicker = _is_slow(kept) > _is_slow(fastest)
+    return fastest if is_quicker and same_interface(fastest.target, release) else kept
 
 
 def _is_slow(route: Route) -> bool:
