@@ -57,6 +57,14 @@ def test_dry_shows_the_plan_and_does_nothing_else(invoke, cache, tmp_path, task)
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize("words", ["smoke", "audit", "fetch --to=mirror"])
+def test_dry_downloads_no_wheel(invoke, server, cache, tmp_path, words):
+    wheel = f"--wheel={server.url}/tensorflow-2.3.2-cp38-cp38-linux_x86_64.whl"
+    assert "Would download" in invoke("--dry", *words.split(), wheel).stderr
+    assert not cache.root.exists()
+    assert list(tmp_path.iterdir()) == []
+
+
 @pytest.mark.parametrize(
     ("argv", "code", "words"),
     [

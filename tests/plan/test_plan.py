@@ -96,6 +96,7 @@ def test_a_replaced_compiler_of_the_users_gets_a_new_work_folder(tmp_path):
         ("capabilities=3", "not a compute capability"),
         ("capabilities=3,0", "not a compute capability"),
         ("march=x86-64 -O0", "not a CPU name"),
+        ("march=Nehalem", "Did you mean 'nehalem'"),
         ("xla=maybe", "true or false"),
         ("host-gcc=/no/gcc", "not an executable file"),
         ("cuda=/", "holds bin/nvcc"),

@@ -72,6 +72,9 @@ def _wheel_path(options: Options) -> Path:
     assert options.wheel
     if not options.wheel_is_remote:
         return user_path(options.wheel)
+    if options.dry:
+        say(f"Would download {options.wheel}. The next steps depend on what it holds.")
+        raise SystemExit(0)
     # Importing requests would slow the audit of a file.
     from tfrevive.toolchain.named_wheel import named_wheel
 

@@ -20,6 +20,7 @@ from tfrevive.catalog.model import (
 )
 from tfrevive.core.errors import BadInput, suggest
 from tfrevive.core.folders import user_path
+from tfrevive.machine.march import march_names
 from tfrevive.plan.release_tools import release_tools
 from tfrevive.plan.retarget_tools import OFFICIAL_MARCH, retarget_tools
 from tfrevive.plan.tool_choice import chosen_tool, find_tool
@@ -211,7 +212,7 @@ def _capabilities(setting: Setting) -> tuple[str, ...]:
 def _march(setting: Setting) -> str:
     text = setting.text.strip()
     if not re.fullmatch(r"[a-z][a-z0-9_-]*", text):
-        cure = "Write one of GCC's CPU names, such as x86-64, core2 or nehalem."
+        cure = suggest(text, march_names())
         raise BadInput(f"{setting.where}: '{text}' is not a CPU name.", cure)
     return text
 
