@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.bench.targets import Target
 from tests.bench.timing import timed
 from tests.diagnose.logs import ALTERATIONS, HARMLESS, build_noise, coloured
 from tests.support.command import INVOKE
@@ -68,7 +69,6 @@ def best_run(path, piece, size):
 def main():
     if not HAS_AUTOMATON:
         sys.exit("The targets cannot be met without ahocorasick-rs, which this Python lacks.")
-    met = True
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "build.log")
         for name, text in shapes().items():
@@ -84,11 +84,13 @@ def main():
                 f" right answer: {right}",
                 flush=True,
             )
-            met &= right and wall < LONGEST_SECONDS and memory < LARGEST_MIB
-            met &= growth < WORST_GROWTH
+            yield Target(f"{name}: the right answer", right, "equal to", True)
+            yield Target(f"{name}: the time in s", wall, "under", LONGEST_SECONDS)
+            yield Target(f"{name}: the peak in MiB", memory, "under", LARGEST_MIB)
+            yield Target(f"{name}: the growth in a byte's cost", growth, "under", WORST_GROWTH)
         for name, text in dense_shapes().items():
             wall, _, memory, errors = best_run(path, text.encode(), DENSE_SIZE)
             right = errors == ["disk-full"]
             print(f"100 MB, {name}: {wall:.1f} s, peak {memory:.0f} MiB, right answer: {right}")
-            met &= right and memory < LARGEST_MIB
-    return met
+            yield Target(f"{name}: the right answer", right, "equal to", True)
+            yield Target(f"{name}: the peak in MiB", memory, "under", LARGEST_MIB)

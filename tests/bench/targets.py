@@ -34,11 +34,7 @@ class Target:
 def misses(benchmark):
     """One that cannot finish has missed the targets that it did not reach."""
     try:
-        # A benchmark can instead return whether it has met all of its targets.
-        if (targets := benchmark()) is False:
-            yield "a figure that it printed above is past its target"
-        elif targets is not True:
-            yield from (str(target) for target in targets if not target.met)
+        yield from (str(target) for target in benchmark() if not target.met)
     # A part that is missing is reported in pytest's way, which is no Exception.
     except (Exception, SystemExit, pytest.skip.Exception, pytest.fail.Exception) as error:
         traceback.print_exc()

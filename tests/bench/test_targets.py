@@ -48,11 +48,6 @@ def test_each_miss_is_named_and_the_rest_still_run(monkeypatch, ci, mishap, reas
     ]
 
 
-def test_a_benchmark_that_gives_one_verdict():
-    message = run_benchmarks({"good": lambda: True, "bad": lambda: False}, [])
-    assert [line.partition(":")[0] for line in message.splitlines()] == ["Missed targets", "  bad"]
-
-
 def test_an_unknown_name_runs_nothing():
     message = run_benchmarks({"setup": pytest.fail, "idle": pytest.fail}, ["setup", "idel"])
     assert message.startswith("There is no benchmark 'idel'. Did you mean 'idle'?")

@@ -1,9 +1,12 @@
 """The tasks that use the toolchain."""
 
 import shlex
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tfrevive.bazel.testing import test_command
+from tfrevive.catalog.model import Target
 from tfrevive.cli.options import Options
 from tfrevive.cli.plan import accepted, accepted_plan
 from tfrevive.core.console import say, say_step_times, show, size_text
@@ -12,6 +15,10 @@ from tfrevive.core.folders import user_path
 from tfrevive.wheel.record import read_record, size_of
 from tfrevive.workflows import build as workflows
 from tfrevive.workflows import retarget
+from tfrevive.workflows.explain import explaining_failures
+
+if TYPE_CHECKING:
+    from tfrevive.doctor.practice import Practice
 
 _NEXT = "Next, test it: `nox -s smoke`, or `tf-revive smoke`."
 
@@ -36,7 +43,9 @@ def configure(options: Options) -> None:
 
 def rehearse(options: Options) -> None:
     if made := accepted_plan(options):
-        show("\n  ".join(["The rehearsal passed.", *workflows.rehearse(made, options.sources)]))
+        with _explaining(options, made.target):
+            seen = workflows.rehearse(made, options.sources)
+        show("\n  ".join(["The rehearsal passed.", *seen]))
 
 
 def build(options: Options) -> None:
@@ -56,8 +65,20 @@ def built(options: Options, dist: Path) -> Path | None:
     if options.retargets:
         plan = accepted(options, options.retarget_plan())
         return retarget.build(catalog, plan, sources, dist, options.runner) if plan else None
-    made = accepted_plan(options)
-    return workflows.build(catalog, made, sources, dist, options.runner) if made else None
+    if not (made := accepted_plan(options)):
+        return None
+    with _explaining(options, made.target):
+        return workflows.build(catalog, made, sources, dist, options.runner)
+
+
+def _explaining(options: Options, target: Target) -> AbstractContextManager[None]:
+    def practice() -> "Practice":
+        # Only a failure should pay for loading the routes.
+        from tfrevive.cli.doctor import practice_of
+
+        return practice_of(options)
+
+    return explaining_failures(target, practice)
 
 
 def _show_result(result: Path) -> None:
@@ -75,7 +96,8 @@ def test(options: Options) -> None:
             cure = "Write it as //tensorflow/core/..., or with a - in front to leave those out."
             raise BadInput(f"--tests '{pattern}' is not a Bazel pattern.", cure)
     if made := accepted_plan(options):
-        workflows.test(made, options.sources, patterns)
+        with _explaining(options, made.target):
+            workflows.test(made, options.sources, patterns)
         say_step_times()
         show("The tests passed.")
     else:
