@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -267,6 +268,8 @@ def test_a_c_program_links_against_the_c_library(demo, invoke, home, tmp_path):
     archive = Path(result.stdout.splitlines()[0])
     assert "It holds code that runs on capability 5.0" in result.stderr
     assert record_of(archive)["artifact"] == "libtensorflow"
+    with tarfile.open(archive) as members:
+        assert {(it.uname, it.gname) for it in members} == {("", "")}
     call("tar", "xf", archive, cwd=tmp_path)
     (tmp_path / "main.c").write_text(
         "#include <stdio.h>\n#include <c_api.h>\n"

@@ -52,5 +52,6 @@ def make_library(plan: Plan, build_tag: str, folder: Path, log: Path) -> Path:
     # Until Bazel 0.25, the outputs of genrules had a folder of their own.
     tar("-xzf", next(plan.layout.tree.glob(f"bazel-*/{LIBRARY_ARCHIVE}")))
     scrub_rpaths(plan, content, log)
-    tar("-czf", archive, *sorted(entry.name for entry in content.iterdir()))
+    # The archive is meant to be shared, so it does not name the user who built it.
+    tar("--numeric-owner", "-czf", archive, *sorted(entry.name for entry in content.iterdir()))
     return archive
