@@ -13,6 +13,7 @@ from tests.support.command import call
 from tests.support.needs import program
 
 MAIN = "_pywrap_tensorflow_internal.so"
+_LABEL = re.compile(r"\+retarget[\w.]*(?=\.d)")
 _ADDRESS_LOAD = re.compile(rb"(?s)[\x48-\x4f]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](?=(.{4}))")
 # Only a kernel has constant bank 0, for its parameters.
 _USAGE = re.compile(r"Function (\S+):\n +REG:(\d+) STACK:\S+ SHARED:(\d+) .*CONSTANT\[0\]")
@@ -20,6 +21,9 @@ _USAGE = re.compile(r"Function (\S+):\n +REG:(\d+) STACK:\S+ SHARED:(\d+) .*CONS
 
 def libraries(wheel, folder):
     call(program("unzip"), "-q", wheel, "*.so*", "-d", folder, cwd=folder.parent)
+    # Up to 1.14, everything lies in a folder that is named for the version.
+    for data in folder.glob("*.data"):
+        data.rename(data.with_name(_LABEL.sub("", data.name)))
     return folder
 
 
@@ -64,7 +68,7 @@ def _containers(library):
 def changed_members(wheel, original):
     def members(file):
         with zipfile.ZipFile(file) as archive:
-            unlabelled = (re.sub(r"\+retarget[\w.]*(?=\.d)", "", it) for it in archive.namelist())
+            unlabelled = (_LABEL.sub("", it) for it in archive.namelist())
             facts = ((it.CRC, it.external_attr, it.date_time) for it in archive.infolist())
             return set(zip(unlabelled, facts, strict=True))
 

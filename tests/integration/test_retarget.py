@@ -256,20 +256,26 @@ def test_a_newer_card_keeps_its_official_code(user, wheel, tmp_path):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("target", "python", "modules"),
+    ("target", "setting", "modules", "less_optimised"),
     [
-        ("cc30-retarget", "3.7", 240),
-        ("cc30-retarget", "3.6", 240),
-        ("cc30-retarget-tf2.1", "3.7", 232),
-        ("cc30-retarget-tf2.1", "3.6", 232),
-        ("cc30-retarget-tf1.15", "3.7", 234),
-        ("cc30-retarget-tf1.15", "3.6", 234),
+        ("cc30-retarget", "python=3.7", 240, 3),
+        ("cc30-retarget", "python=3.6", 240, 3),
+        ("cc30-retarget-tf2.1", "python=3.7", 232, 3),
+        ("cc30-retarget-tf2.1", "python=3.6", 232, 3),
+        ("cc30-retarget-tf1.15", "python=3.7", 234, 3),
+        ("cc30-retarget-tf1.15", "python=3.6", 234, 3),
+        ("cc30-retarget", "tensorflow=2.0", 228, 3),
+        ("cc30-retarget", "tensorflow=1.14", 246, 3),
+        ("cc30-retarget", "tensorflow=1.13", 217, 3),
     ],
 )
-def test_every_other_wheel_passes_the_same_checks(user, tmp_path, target, python, modules):
-    wheel = user.build(f"--target={target}", f"--set=python={python}")
+def test_every_other_wheel_passes_the_same_checks(
+    user, tmp_path, target, setting, modules, less_optimised
+):
+    wheel = user.build(f"--target={target}", f"--set={setting}")
     assert_smoke_passes(user, wheel, target)
     assert assert_converted(user, wheel, tmp_path)[0] == modules
-    assert sum(it["opt_level"] < 3 for it in record_of(wheel)["retarget"]["converted"]) == 3
+    converted = record_of(wheel)["retarget"]["converted"]
+    assert sum(it["opt_level"] < 3 for it in converted) == less_optimised
     user.original(wheel).unlink()
     wheel.unlink()

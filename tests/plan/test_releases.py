@@ -7,6 +7,7 @@ from tests.support.command import ROOT
 from tests.support.plans import errors, plan_for
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.errors import BadInput
+from tfrevive.runtime.needs import pins_for
 from tfrevive.toolchain.setup import prepare_work_folder
 
 KEYS = ("tensorflow", "bazel", "python", "host-gcc", "cuda", "cudnn")
@@ -85,6 +86,7 @@ def test_a_targets_evidence_is_not_claimed_for_another_release():
     assert "2.3.2" not in other.summary + other.evidence
     assert "2.2.3" in other.summary
     assert plan_for("cc30", "tensorflow=2.3").target.evidence == usual.evidence
+    assert "experimental" in plan_for("cc30-retarget", "tensorflow=1.15").target.summary
 
 
 def test_a_users_release_is_a_few_lines(tmp_path):
@@ -130,3 +132,10 @@ def test_1_13_is_given_cudnn_in_nvidias_layout_and_a_driver_to_link():
         "libcuda.so.1": layout.folder("cuda") / "lib64/stubs/libcuda.so",
     }
     assert "LD_LIBRARY_PATH" not in str(plan_for("cpu-noavx", "tensorflow=1.13").flags)
+
+
+def test_no_release_is_installed_with_numpy_2():
+    """Their compiled modules cannot be imported with it, and 2.7 to 2.11 do not say so."""
+    catalog = load_catalog()
+    for release in (it.number for it in catalog.releases if it.number >= Version("2.7")):
+        assert "numpy<2" in pins_for(catalog, release)

@@ -48,6 +48,7 @@ def compiler(tmp_path):
         ([], ["2.2.3", "3.8.20", "10.1.243", "7.6.5+cuda10.1"]),
         (["python=3.6"], ["2.2.3", "3.6.15", "10.1.243", "7.6.5+cuda10.1"]),
         (["tensorflow=2.1"], ["2.1.4", "3.7.12", "10.1.243", "7.6.5+cuda10.1"]),
+        (["tensorflow=1.13"], ["1.13.2", "3.7.12", "10.0.130", "7.6.5+cuda10.0"]),
         (["tensorflow=1.15"], ["1.15.5", "3.7.12", "10.0.130", "7.6.5+cuda10.0"]),
     ],
 )
@@ -64,7 +65,7 @@ def test_every_wheel_has_a_plan_and_a_tag_of_its_own():
         for label, tool in load_catalog().tools["tensorflow-wheel"].items()
         for pin in tool.pins
     ]
-    assert len({plan.build_tag for plan in plans if not errors(plan)}) == 7
+    assert len({plan.build_tag for plan in plans if not errors(plan)}) == 10
 
 
 @pytest.mark.parametrize(
@@ -73,7 +74,7 @@ def test_every_wheel_has_a_plan_and_a_tag_of_its_own():
         ("tensorflow=2.3.2", "only PTX is for capability 7.0"),
         ("tensorflow=2.10", "needs CUDA 11"),
         ("tensorflow=1.4.0", "has code for 3.0 already"),
-        ("tensorflow=2.0", "Only the pinned.*\n.*1.15.5, 2.1.4, 2.2.3"),
+        ("tensorflow=1.12", "Only the pinned.*\n.*1.13.2, 1.14.0, 1.15.5, 2.0.4, 2.1.4, 2.2.3"),
         ("tensorflow=/absent.whl", "not a file"),
         ("python=3.11", "is for Python 3.6, 3.7, 3.8, not 3.11"),
         ("ptx-compiler=535", "no ptx-compiler '535'"),

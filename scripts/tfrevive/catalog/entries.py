@@ -48,7 +48,7 @@ _KIND_KEYS = {
     "computecpp": ("cxx11-abi",),
     "cuda": ("driver",),
     "cuda-runtime": ("driver",),
-    "tensorflow-wheel": ("leaves-out", "does-nothing"),
+    "tensorflow-wheel": ("leaves-out", "does-nothing", "evidence"),
     "ptx-compiler": ("library", "library-sha256"),
 }
 _SOURCE_CODE = ("tensorflow", "repository")

@@ -93,7 +93,9 @@ def _described(catalog: Catalog, name: str, tensorflow: Tool) -> tuple[str, str]
     usual = find_tool(catalog, tensorflow.kind, written.text.strip(), {})
     if not usual or usual.version == tensorflow.version:
         return about["summary"], about["evidence"]
-    summary = f"TensorFlow {tensorflow.version}, with the other settings of {name}"
+    summary = about["summary"].replace(usual.version, tensorflow.version)
+    if summary == about["summary"]:
+        summary = f"TensorFlow {tensorflow.version}, with the other settings of {name}"
     return summary, tensorflow.release.evidence or "This release is not tested with this target."
 
 
