@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from packaging.version import Version
 
 from tests.integration import parts
 from tests.integration.providing import install
@@ -63,7 +64,9 @@ def prove(plan, wheel, cache, folder, made_by):
 
         compiling, linking = answer(FLAGS)
         includes = [f"-I{it}" for it in copy_headers(plan, folder)]
-        argv = ["-std=c++14", "-shared", "-fPIC", *values(plan, "--copt=", "--linkopt=")]
+        # A release's own .bazelrc chooses this, and 2.10's flags for an op leave it out.
+        standard = 17 if plan.target.tools["tensorflow"].number >= Version("2.10") else 14
+        argv = [f"-std=c++{standard}", "-shared", "-fPIC", *values(plan, "--copt=", "--linkopt=")]
         argv += [*includes, *compiling, Path(__file__).with_name("custom_op.cc"), *linking]
         gcc(plan, *argv, "-o", "op.so", cwd=folder).check("GCC", "")
         version = plan.target.tools["tensorflow"].version
