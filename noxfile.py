@@ -40,9 +40,8 @@ def smoke(current: nox.Session) -> None:
 def tests(current: nox.Session) -> None:
     """The quick tests: loopback only, no downloads."""
     others = ["--ignore=tests/integration", "--ignore=tests/real"]
-    development_tool(
-        current, "pytest", "--numprocesses=logical", "--maxprocesses=4", *others, *current.posargs
-    )
+    cores = ["--numprocesses=logical", "--maxprocesses=4", "--dist=worksteal"]
+    development_tool(current, "pytest", *cores, *others, *current.posargs)
 
 
 @session

@@ -7,7 +7,7 @@ import subprocess
 import zipfile
 from pathlib import Path
 
-from tests.integration.inspecting import record_of
+from tests.integration.inspecting import readelf, record_of
 from tests.integration.parts import cuobjdump
 from tests.support.command import call
 from tests.support.needs import program
@@ -84,16 +84,31 @@ def assert_cub_plans_for_35(python, new, original):
     sort = re.search(r"(?m)^(\w{16}) . _ZN3cub15DeviceRadixSort9SortPairsIiiEE\w+$", listing)
     symbols["sort"] = int(sort[1], 16)
 
+    env = {"LD_LIBRARY_PATH": _stand_ins_for_linked(old_library, new.parent / "stand-ins")}
+
     def launches(library):
         script = Path(__file__).with_name("cub_launches.py")
         argv = [python, script, library, json.dumps(symbols), 30, 35, 60]
-        return json.loads(call(*argv, cwd=new).stdout)
+        return json.loads(call(*argv, cwd=new, env=env).stdout)
 
     before, after = launches(old_library), launches(new_library)
     # The hazard is real: unpatched, the host would launch other sizes than the kernels expect.
     assert before["30"] != before["35"] != before["60"]
     assert after["30"] == after["35"] == before["35"]
     assert after["60"] == before["60"]
+
+
+def _stand_ins_for_linked(library, folder):
+    """1.13 does not load without CUDA's libraries. Nothing in them is called here."""
+    folder.mkdir(exist_ok=True)
+    files = [library, *library.parents[1].glob("libtensorflow_framework.so*")]
+    listing = subprocess.check_output([program("nm"), "-D", "-u", *files], text=True)
+    names = sorted({*re.findall(r"(?m) U ((?:__)?cu\w+)", listing)})
+    (folder / "empty.c").write_text("".join(f"void {name}(void) {{}}\n" for name in names))
+    for name in {*re.findall(r"\[(libcu\S+)\]", "".join(readelf("-d", it) for it in files))}:
+        link = f"-Wl,-soname,{name},--default-symver"
+        call(program("gcc"), "-shared", "-fPIC", link, "empty.c", "-o", name, cwd=folder)
+    return folder
 
 
 def assert_only_the_gate_reads_another_string(new, original):

@@ -90,7 +90,9 @@ def assert_smoke_passes(user, wheel, target):
     summary = json.loads((wheel.parent / "smoke.json").read_text())
     assert (summary["wheel"], summary["target"]) == (wheel.name, target)
     found = statuses({check["name"]: check for check in summary["checks"]})
-    assert (found["fit"], found["GPU code"]) == ("passed", "passed")
+    # 1.13 links the driver's library, so even on the CPU it needs the simulated one.
+    fit = "simulated" if "-1.13." in wheel.name else "passed"
+    assert (found["fit"], found["GPU code"]) == (fit, "passed")
     assert found["accepts 3.0"] == "simulated"
 
 

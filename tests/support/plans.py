@@ -19,11 +19,13 @@ MACHINE = Profile(
 )
 
 
-BY_BAZEL = [name for name, keys in load_catalog().targets.items() if "bazel" in keys]
+# Read once, since reading it takes longer than making a plan.
+_SHIPPED = load_catalog()
+BY_BAZEL = [name for name, keys in _SHIPPED.targets.items() if "bazel" in keys]
 
 
 def plan_for(name="cc30", *overrides, machine=MACHINE, toolchains=None, cache=None, **options):
-    catalog = load_catalog(toolchains)
+    catalog = load_catalog(toolchains) if toolchains else _SHIPPED
     target = resolve_target(catalog, name, overrides)
     make = make_retarget_plan if target.retargets else make_plan
     return make(catalog, target, machine, cache or Cache.default(), **options)
