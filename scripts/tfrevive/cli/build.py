@@ -14,7 +14,6 @@ from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import user_path
 from tfrevive.wheel.record import read_record, size_of
 from tfrevive.workflows import build as workflows
-from tfrevive.workflows import retarget
 from tfrevive.workflows.explain import explaining_failures
 
 if TYPE_CHECKING:
@@ -25,6 +24,9 @@ _NEXT = "Next, test it: `nox -s smoke`, or `tf-revive smoke`."
 
 def setup_toolchain(options: Options) -> None:
     if options.retargets:
+        # It loads the whole downloader, which a task with nothing to do should not wait for.
+        from tfrevive.workflows import retarget
+
         if plan := accepted(options, options.retarget_plan()):
             inputs = retarget.setup_toolchain(plan, options.sources)
             show(f"These match their checksums:\n  {inputs.wheel}\n  {inputs.compiler}")
@@ -63,6 +65,8 @@ def built(options: Options, dist: Path) -> Path | None:
     """The result, or None after showing the plan for --dry."""
     catalog, sources = options.catalog, options.sources
     if options.retargets:
+        from tfrevive.workflows import retarget
+
         plan = accepted(options, options.retarget_plan())
         return retarget.build(catalog, plan, sources, dist, options.runner) if plan else None
     if not (made := accepted_plan(options)):
