@@ -46,6 +46,10 @@ BAZELS = {
     "0.27.0": "02c1c78a7fa4487efad165af5d7ae4527cd8765cc6d9034f7e4ee5d8ef9195f3",
     "2.1.0": "e13581d44faad6ac807dd917e682fef20359d26728166ac35dadd8ee653a580d",
 }
+PTX_COMPILERS = {
+    "418.226.00": ("bullseye", "3c3f0399607a9ac92af9f5ff7a19fa8d73946e9cc1ffaa61eb36d887d0edac12"),
+    "470.256.02": ("bookworm", "d78b5af512c2d488c1633660f22715f0022518592479fa74e8e6c30142e20463"),
+}
 SOURCE_SHA256 = "9dfff0627def4e999f66a80d0fb57fd0651d12d525dcd67d6c24f1e9bca72b93"
 CUDA_PACKAGES = [
     "nvidia-cuda-toolkit",
@@ -90,9 +94,9 @@ def checked(file, sha256):
     return file
 
 
-def pip_download(folder, requirement, *options):
+def pip_download(folder, requirement, *options, manylinux=(1, 2010, 2014)):
     options += ("--no-deps", "--only-binary=:all:", "--dest", folder)
-    platforms = [f"--platform=manylinux{age}_x86_64" for age in (1, 2010, 2014)]
+    platforms = [f"--platform=manylinux{age}_x86_64" for age in manylinux]
     sh(sys.executable, "-m", "pip", "download", *options, *platforms, requirement)
 
 
@@ -227,8 +231,10 @@ def tensorflow_headers():
     return part("headers-2.14.1", make) / "tensorflow/include"
 
 
-def ptx_compiler():
-    """Driver 470's library, which the catalogue pins."""
-    folder = debian("ptx-compiler-470", ["libnvidia-tesla-470-ptxjitcompiler1"])
-    library = next(folder.rglob("libnvidia-ptxjitcompiler.so.470.*"))
-    return checked(library, load_catalog().tools["ptx-compiler"]["470.256.02"].content.sha256)
+def ptx_compiler(driver="470.256.02"):
+    """That driver's library. The catalogue pins 470's."""
+    suite, sha256 = PTX_COMPILERS[driver]
+    branch = driver.partition(".")[0]
+    packages = [f"libnvidia-tesla-{branch}-ptxjitcompiler1"]
+    folder = part(f"ptx-compiler-{branch}", lambda new: _unpack(packages, new, suite))
+    return checked(next(folder.rglob(f"libnvidia-ptxjitcompiler.so.{driver}")), sha256)

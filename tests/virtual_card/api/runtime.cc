@@ -1,0 +1,167 @@
+// The stand-in for CUDA 10's run-time, through which TensorFlow launches its own kernels.
+#include <cuda.h>
+#include <driver_types.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "../fatbin.h"
+#include "../launch.h"
+#include "takeover.h"
+
+namespace {
+
+thread_local int last_error;
+
+// The host knows a kernel by the address of a function of its own.
+struct Registered {
+  const char* container;
+  const char* name;
+};
+auto& registered = *new std::map<const void*, Registered>;
+
+Function& kernel_for(const void* host_function) {
+  Registered kernel = registered.at(host_function);
+  return decode(module_in(kernel.container, current_card()).functions.at(kernel.name));
+}
+
+// What stands between <<< and >>>.
+struct Configuration {
+  Size grid, block;
+  size_t shared_bytes;
+  void* stream;
+};
+thread_local std::vector<Configuration> configurations;
+
+int attribute(CUdevice_attribute name, int device) {
+  int value;
+  cuDeviceGetAttribute(&value, name, device);
+  return value;
+}
+
+}  // namespace
+
+// ---- Cards
+
+STAND_IN(cudaGetDeviceCount, int* count) { return cuDeviceGetCount(count); }
+STAND_IN(cudaGetDevice, int* device) { return cuCtxGetDevice(device); }
+STAND_IN(cudaDriverGetVersion, int* version) { return cuDriverGetVersion(version); }
+
+STAND_IN(cudaSetDevice, int device) {
+  current_context = visible_cards().at(device);
+  return cudaSuccess;
+}
+
+STAND_IN(cudaDeviceGetAttribute, int* value, CUdevice_attribute name, int device) {
+  return cuDeviceGetAttribute(value, name, device);
+}
+
+STAND_IN(cudaGetDeviceProperties, cudaDeviceProp* card, int device) {
+  // The header is CUDA 11's. CUDA 10's structure is the same up to here, and is shorter.
+  std::memset(card, 0, offsetof(cudaDeviceProp, maxThreadsPerMultiProcessor));
+  cuDeviceGetName(card->name, sizeof card->name, device);
+  cuDeviceTotalMem(&card->totalGlobalMem, device);
+  card->major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+  card->minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+  card->warpSize = kWarpSize;
+  card->sharedMemPerBlock = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, device);
+  card->regsPerBlock = attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK, device);
+  card->maxThreadsPerBlock = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, device);
+  card->multiProcessorCount = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+  for (int axis = 0; axis < 3; axis++) {
+    auto along = [&](int x) { return attribute(CUdevice_attribute(x + axis), device); };
+    card->maxThreadsDim[axis] = along(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X);
+    card->maxGridSize[axis] = along(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X);
+  }
+  // CUDA 10 has maxThreadsPerMultiProcessor in this place.
+  card->persistingL2CacheMaxSize =
+      attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, device);
+  return cudaSuccess;
+}
+
+STAND_IN(cudaGetLastError) { return std::exchange(last_error, cudaSuccess); }
+STAND_IN(cudaPeekAtLastError) { return last_error; }
+
+// ---- Memory and streams
+
+STAND_IN(cudaFree, CUdeviceptr address) { return cuMemFree(address); }
+
+STAND_IN(cudaMemsetAsync, CUdeviceptr to, int value, size_t bytes) {
+  return cuMemsetD8(to, value, bytes);
+}
+
+STAND_IN(cudaMemcpyAsync, void* to, const void* from, size_t bytes) {
+  auto turn = take_turn();
+  std::memmove(to, from, bytes);
+  return cudaSuccess;
+}
+
+STAND_IN(cudaStreamAddCallback, CUstream stream, CUstreamCallback callback, void* data) {
+  return cuStreamAddCallback(stream, callback, data, 0);
+}
+
+DOES_NOTHING(cudaStreamQuery)
+DOES_NOTHING(cudaStreamSynchronize)
+DOES_NOTHING(cudaDeviceSynchronize)
+
+// ---- Kernels
+
+// Its result is passed back to __cudaRegisterFunction.
+extern "C" const char* const* stand_in___cudaRegisterFatBinary(const char* const* wrapper) {
+  return &wrapper[1];  // After a magic number and a version comes the container's address.
+}
+
+STAND_IN(__cudaRegisterFunction, const char** container, const void* host_function, const char*,
+         const char* name) {
+  registered[host_function] = {*container, name};
+  return cudaSuccess;
+}
+
+DOES_NOTHING(__cudaRegisterFatBinaryEnd)
+DOES_NOTHING(__cudaRegisterVar)
+DOES_NOTHING(__cudaUnregisterFatBinary)
+
+STAND_IN(__cudaPushCallConfiguration, Size grid, Size block, size_t shared_bytes, void* stream) {
+  configurations.push_back({grid, block, shared_bytes, stream});
+  return cudaSuccess;
+}
+
+STAND_IN(__cudaPopCallConfiguration, Size* grid, Size* block, size_t* shared_bytes, void** stream) {
+  const Configuration& last = configurations.back();
+  *grid = last.grid;
+  *block = last.block;
+  *shared_bytes = last.shared_bytes;
+  *stream = last.stream;
+  configurations.pop_back();
+  return cudaSuccess;
+}
+
+STAND_IN(cudaLaunchKernel, const void* host_function, Size grid, Size block, void** arguments,
+         size_t shared_bytes) {
+  auto turn = take_turn();
+  bool ran =
+      launch(current_card(), kernel_for(host_function), grid, block, shared_bytes, arguments);
+  return ran ? cudaSuccess : last_error = cudaErrorInvalidConfiguration;
+}
+
+STAND_IN(cudaFuncGetAttributes, cudaFuncAttributes* attributes, const void* host_function) {
+  auto turn = take_turn();
+  const Function& kernel = kernel_for(host_function);
+  *attributes = {.sharedSizeBytes = kernel.shared_bytes,
+                 .maxThreadsPerBlock = int(kernel.most_threads),
+                 .numRegs = 63,
+                 .ptxVersion = kernel.module->target,
+                 .binaryVersion = current_card().capability};
+  return cudaSuccess;
+}
+
+// As if each thread had the most registers that it can have.
+STAND_IN(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, int* blocks, void*, int threads) {
+  *blocks = std::min(16, 1024 / threads);
+  return cudaSuccess;
+}
+
+STAND_IN(cudaOccupancyMaxActiveBlocksPerMultiprocessor, int* blocks, void* kernel, int threads) {
+  return stand_in_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, kernel, threads);
+}
