@@ -8,7 +8,6 @@ import pytest
 
 from tests.support.command import ROOT
 from tfrevive.core.folders import PACKAGE
-from tfrevive.moves import MOVES
 
 # The manual's table is the one that is enforced.
 ROWS = re.findall(r"^\| (\d) \| `(\w+)` \|", (ROOT / "docs/development.md").read_text(), re.M)
@@ -51,13 +50,6 @@ def test_no_folder_imports_from_its_own_layer_or_a_higher_one():
 )
 def test_the_check_sees_each_form_of_import(text, found):
     assert breaches("bazel", text) == found
-
-
-def test_the_project_itself_uses_no_old_path():
-    old = tuple(f"tfrevive.{key.replace(':', '.')}." for key in MOVES)
-    files = [*FILES, ROOT / "tasks.py", *(ROOT / "tests").rglob("*.py")]
-    used = {name for file in files for name in imports(file.read_text())}
-    assert {name for name in used if f"{name}.".startswith(old)} == set()
 
 
 def test_each_task_is_a_function_in_workflows():

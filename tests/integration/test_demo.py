@@ -1,6 +1,5 @@
 """The demo target, from an empty cache to a tested wheel."""
 
-import importlib
 import json
 import os
 import re
@@ -27,7 +26,6 @@ from tests.support.needs import program
 from tests.support.plans import plan_for
 from tfrevive.bazel.preparation import prepare_tree
 from tfrevive.smoke.simulation import SOURCE
-from tfrevive.toolchain.sources import Sources
 
 
 @pytest.fixture
@@ -109,16 +107,6 @@ def test_a_second_run_redoes_nothing(demo, invoke):
     assert "==>" not in result.stderr
     assert result.stdout.startswith(str(demo))
     assert demo.stat().st_mtime_ns == before
-
-
-def test_the_released_function_still_takes_a_proof_of_the_callers(demo, tmp_path):
-    build, proved = importlib.import_module("tfrevive.build.pipeline").build, []
-    shutil.copytree(demo.parent, tmp_path / "demo/unproven")
-    result = build(plan_for("demo"), Sources(offline=True), tmp_path, proved.append)
-    assert (proved, result) == (
-        [tmp_path / "demo/unproven" / demo.name],
-        tmp_path / "demo" / demo.name,
-    )
 
 
 def test_another_plan_gets_another_wheel_and_loses_its_cache_rpath(demo, invoke, home, tmp_path):

@@ -14,6 +14,7 @@ from tfrevive.machine.detect import this_machine
 from tfrevive.runtime.additions import read_additions
 from tfrevive.runtime.installation import LOG, check_destination
 from tfrevive.runtime.needs import python_for, requirements_for
+from tfrevive.smoke.card_report import report_text
 from tfrevive.smoke.report import require_clear
 from tfrevive.wheel.libraries import libraries_for
 from tfrevive.workflows import install as workflows
@@ -42,6 +43,12 @@ def report(done: Installed) -> None:
     show("\n".join(map(str, done.checks)))
     if done.kernel:
         show(f"Jupyter now has the kernel {done.kernel.name}")
+    if done.card_report:
+        show(report_text(done.card_report))
+    for card in done.hidden:
+        show(f"{card} failed its checks, so it is hidden from TensorFlow in this environment.")
+    if done.hidden:
+        show("To check again, as after a change of driver, run this same command.")
     use = f". {shlex.quote(str(done.activate))}"
     require_clear(
         done.checks,
@@ -64,7 +71,7 @@ def _from_wheel(options: Options, order: Order) -> Installed | None:
         listed = ", ".join(map(str, [*parts, *order.packages]))
         show(f"Would install {subject.contents.path} in {order.into} with {listed}")
         return None
-    return workflows.install_subject(subject, order)
+    return workflows.install(subject, order)
 
 
 def _by_route(options: Options, order: Order) -> Installed | None:
@@ -80,4 +87,4 @@ def _by_route(options: Options, order: Order) -> Installed | None:
     target = build_options(options, route).resolve()
     if route.kind == "retarget" and (done := workflows.unchanged(target, order)):
         return done
-    return workflows.install_subject(built_subject(route, options), order, smoke=True)
+    return workflows.install(built_subject(route, options), order, smoke=True)

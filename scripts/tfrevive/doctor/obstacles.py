@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from packaging.version import Version
+
 from tfrevive.core.findings import Finding, Severity
 from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.platforms import wsl_findings
@@ -20,6 +22,8 @@ from tfrevive.plan.profile_rules import check_name
 
 # NVIDIA's regular support for Kepler notebooks ended here, though 470 still lists their ids.
 KEPLER_NOTEBOOK_DRIVER = 418
+# Turing's. The open module needs a processor that earlier cards do not have.
+LOWEST_FOR_OPEN_MODULE = Version("7.5")
 
 
 def obstacles(patient: Patient) -> list[Finding]:
@@ -33,7 +37,7 @@ def obstacles(patient: Patient) -> list[Finding]:
         elif not is_usable(capability):
             findings.append(_too_old(card, capability, severity))
         elif patient.profile.system == "Linux" and not patient.profile.wsl:
-            findings += [*_driver_branch(card), *_kernel_module(card, patient)]
+            findings += [*_driver_branch(card), *_kernel_module(card, capability, patient)]
     findings += [*_several_cards(patient), *_radeons(patient)]
     findings += wsl_findings(patient.profile, severity)
     assumed = any(finding.id == "cpu-unsettled" for finding in patient.findings)
@@ -88,7 +92,7 @@ def _driver_branch(card: Card) -> Iterator[Finding]:
         yield Finding("last-driver", "info", cause, cure)
 
 
-def _kernel_module(card: Card, patient: Patient) -> Iterator[Finding]:
+def _kernel_module(card: Card, capability: str, patient: Patient) -> Iterator[Finding]:
     if card.kernel_driver == "nouveau":
         cause = f"The nouveau driver holds the {card.name}, and CUDA cannot work through it."
         cure = (
@@ -100,6 +104,13 @@ def _kernel_module(card: Card, patient: Patient) -> Iterator[Finding]:
         cause = f"The {card.name} is held by {card.kernel_driver}, not by NVIDIA's driver."
         cure = "If it is passed to a virtual machine, run doctor in there. Otherwise release it."
         yield Finding("card-held", "warning", cause, cure)
+    if patient.profile.open_module and Version(capability) < LOWEST_FOR_OPEN_MODULE:
+        cause = f"NVIDIA's open kernel module is installed, and it cannot drive the {card.name}."
+        cure = (
+            "Install the proprietary module in its place, and restart. Its package has no 'open'"
+            " in its name, and NVIDIA's installer calls it 'NVIDIA Proprietary'."
+        )
+        yield Finding("open-module", "warning", cause, cure)
     if patient.profile.secure_boot and not patient.profile.driver:
         cause = "Secure Boot is on, so the kernel will not load an unsigned NVIDIA module."
         cure = "Enrol the module's key with `mokutil --import`, or turn Secure Boot off."

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tfrevive.core.findings import Finding
 from tfrevive.machine.detect import this_machine
-from tfrevive.machine.linux_cards import survey_cards
+from tfrevive.machine.linux_cards import has_open_module, survey_cards
 from tfrevive.machine.macos import mac_cards
 from tfrevive.machine.opencl import opencl_devices
 from tfrevive.machine.profile import Profile
@@ -35,6 +35,7 @@ def examine(root: Path = ROOT) -> tuple[Profile, list[Finding]]:
         profile,
         cards=tuple(cards),
         driver=driver,
+        open_module=any(card.vendor == "nvidia" for card in cards) and has_open_module(root),
         secure_boot=variable.endswith("\x01") if variable else None,
         wsl=bool(re.search("(?i)microsoft|wsl", file_text(root / KERNEL_RELEASE))),
         opencl=devices,

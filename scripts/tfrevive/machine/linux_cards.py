@@ -12,6 +12,7 @@ from tfrevive.machine.models import known_models
 from tfrevive.machine.profile import PCI_VENDORS, Card
 from tfrevive.machine.queries import NotInstalled, TimedOut, Unanswered, ask, file_text
 
+BANNER = "proc/driver/nvidia/version"
 DISPLAY_CLASS = "0x03"
 # Windows lends it to WSL, in a folder that sudo and ssh leave off the PATH.
 WSL_SMI = "usr/lib/wsl/lib/nvidia-smi"
@@ -32,8 +33,7 @@ class Survey(NamedTuple):
 
 def survey_cards(root: Path) -> Survey:
     cards = _on_the_bus(root)
-    banner = file_text(root / "proc/driver/nvidia/version")
-    loaded = re.search(r"^NVRM version:.*? (\d+(\.\d+)+)\s", banner)
+    loaded = re.search(r"^NVRM version:.*? (\d+(\.\d+)+)\s", file_text(root / BANNER))
     driver = loaded[1] if loaded else None
     try:
         rows = _ask_driver(root)
@@ -50,6 +50,16 @@ def survey_cards(root: Path) -> Survey:
             kernel_driver="nvidia",
         )
     return Survey(_completed(cards), rows[0]["driver"], [])
+
+
+def has_open_module(root: Path) -> bool:
+    """The loaded one counts. A module that can drive none of the cards does not stay loaded."""
+    if banner := file_text(root / BANNER):
+        return "Open Kernel Module" in banner
+    try:
+        return "GPL" in ask("modinfo", "--field=license", "nvidia")
+    except Unanswered:
+        return False
 
 
 def _completed(cards: dict[str, Card]) -> list[Card]:

@@ -56,6 +56,8 @@ class Profile:
     cards: tuple[Card, ...] = ()
     driver: str | None = None
     """The version of NVIDIA's loaded driver, such as 470.256.02."""
+    open_module: bool = False
+    """Whether NVIDIA's kernel module is the open one."""
     secure_boot: bool | None = None
     wsl: bool = False
     """Whether this Linux runs inside Windows."""

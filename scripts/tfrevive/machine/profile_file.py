@@ -27,7 +27,7 @@ def profile_text(profile: Profile) -> str:
     values = {key: value for key, value in asdict(profile).items() if key not in _NOT_STORED}
     values["cpu_flags"] = " ".join(sorted(profile.cpu_flags))
     # Earlier releases refuse a key that they do not know.
-    values["wsl"] = profile.wsl or None
+    values |= {key: values[key] or None for key in ("wsl", "open_module")}
     # An empty list stays above the tables, where it tells "none" from "unknown".
     tables = {key: values.pop(key) for key in ("cards", "opencl") if values[key]}
     lines = [HEADING, f"format = {FORMAT}", *_assignments(values)]
@@ -66,6 +66,7 @@ def read_profile(path: Path) -> Profile:
         cpu=top.get("cpu", str),
         cards=tuple(map(_card, _entries(top, "cards"))),
         driver=_version(top, "driver", "470.256.02"),
+        open_module=bool(top.get("open-module", bool)),
         secure_boot=top.get("secure-boot", bool),
         wsl=bool(top.get("wsl", bool)),
         opencl=tuple(map(_device, _entries(top, "opencl"))) if "opencl" in top else None,

@@ -17,6 +17,7 @@ from tfrevive.machine.cards import (
 )
 from tfrevive.machine.march import best_march, flag_name, has_flag, missing_flags, required_flags
 from tfrevive.machine.profile import Card, Profile
+from tfrevive.plan.ptx_compilers import OLDEST_COMPILER
 from tfrevive.plan.resolve import DEFAULT_TARGET, resolve_target
 
 # The catalogue's compilers link against this release of glibc, whatever the builder has.
@@ -103,7 +104,7 @@ def check_gpu(target: Target, profile: Profile) -> list[Finding]:
     elif served and cuda.driver:
         findings += check_driver(cuda.version, cuda.driver, served, profile.driver)
     if served and target.retargets:
-        findings += _older_than_compiler(target.tools["ptx-compiler"].number, profile.driver)
+        findings += _older_than_any_compiler(profile.driver)
     # Twin cards would each say the same.
     return list(dict.fromkeys(findings))
 
@@ -173,10 +174,10 @@ def reaches(version: str | None, wanted: str) -> bool:
     return version is not None and Version(version) >= Version(wanted)
 
 
-def _older_than_compiler(compiler: Version | None, driver: str | None) -> Iterator[Finding]:
-    if compiler and driver and Version(driver).major < compiler.major:
-        cause = f"Driver {driver} may refuse code from the compiler of driver {compiler.major}."
-        cure = f"Install branch {compiler.major}, or build from source: --target={DEFAULT_TARGET}"
+def _older_than_any_compiler(driver: str | None) -> Iterator[Finding]:
+    if driver and Version(driver) < OLDEST_COMPILER:
+        cause = f"Retargeting needs driver {OLDEST_COMPILER} or later, not {driver}."
+        cure = f"Install branch 470, or build from source: --target={DEFAULT_TARGET}"
         yield Finding("runner-driver-older", "warning", cause, cure)
 
 

@@ -1,26 +1,23 @@
 """Decides everything about retargeting a wheel, and does none of it."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from tfrevive.catalog.model import Catalog, Target
 from tfrevive.catalog.pin import Pin
 from tfrevive.core.files import fingerprint
 from tfrevive.core.findings import Finding, as_warnings
 from tfrevive.core.folders import Cache
-from tfrevive.machine.detect import system_library
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.builder_rules import check_cache_path, check_system
 from tfrevive.plan.compatibility import check_tools
 from tfrevive.plan.layout import Layout
 from tfrevive.plan.plan_json import plan_json
 from tfrevive.plan.profile_rules import check_avx, check_runner
-from tfrevive.plan.retarget_tools import LIBRARY, known_compiler
+from tfrevive.plan.ptx_compilers import check_compiler, compiler_to_use, installed_driver
 
 # Raise it when the same inputs would give another wheel.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 LABEL = "retarget"
 # What the compiler can hold for one module, and what the rest of the run does.
 JOB_MEMORY_MB, OWN_MEMORY_MB = 600, 400
@@ -83,17 +80,20 @@ def make_retarget_plan(
     jobs: int | None = None,
     force: bool = False,
 ) -> RetargetPlan:
+    driver = runner.driver if runner else installed_driver()
+    compiler = compiler_to_use(catalog, target.tools["ptx-compiler"], driver)
     findings = [
         *check_system(target, machine),
         *check_avx(target, machine, "this machine, which must load the wheel to check it,"),
         *check_cache_path(cache.root),
         *check_tools(catalog, target, cache.tools, None),
         *(check_runner(target, runner) if runner else ()),
+        *check_compiler(compiler, driver),
         *_cautions(target),
     ]
     room = (machine.available_mb or machine.memory_mb) - OWN_MEMORY_MB
     return RetargetPlan(
-        layout=Layout(_with_own_driver(catalog, target), cache),
+        layout=Layout(replace(target, tools={**target.tools, "ptx-compiler": compiler}), cache),
         machine=machine,
         jobs=jobs or max(1, min(machine.cores, room // JOB_MEMORY_MB)),
         findings=as_warnings(findings) if force else findings,
@@ -101,28 +101,12 @@ def make_retarget_plan(
     )
 
 
-def _with_own_driver(catalog: Catalog, target: Target) -> Target:
-    """The machine's driver spares a download, if it has the very library that is pinned."""
-    wanted = target.tools["ptx-compiler"]
-    for file in () if wanted.own_path else _installed_libraries():
-        if (found := known_compiler(catalog, file)) and found.content == wanted.content:
-            return replace(target, tools={**target.tools, "ptx-compiler": found})
-    return target
-
-
-def _installed_libraries() -> Iterator[Path]:
-    # Containers and NixOS have the driver only on the user's library path.
-    for folder in filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")):
-        yield from sorted(Path(folder).glob(f"{LIBRARY}*"))
-    yield from filter(None, [system_library(f"{LIBRARY}.1")])
-
-
 def _cautions(target: Target) -> Iterator[Finding]:
     cause = (
-        "Retargeting is experimental: its code is compiled by NVIDIA's compiler and accepted by a"
-        " simulated card, and has never run on a real one. The wheel needs a CPU with AVX."
+        "Retargeting is experimental: its code has run on a virtual card, and never on a real one."
+        " The wheel needs a CPU with AVX."
     )
-    cure = "Run `smoke` on the machine with the card before you trust its results."
+    cure = "On the machine with the card, `install` and `smoke` compare its results with the CPU's."
     yield Finding("experimental", "warning", cause, cure)
     for module in target.tools["tensorflow"].left_out:
         yield Finding("left-out", "info", f"{module.name} is left out. {module.because}")

@@ -1,6 +1,7 @@
 """Chooses the official wheel and the PTX compiler of a target that retargets, and what suits them.
 
-A user's own copy of either is taken for the pinned file that it equals. Any other is refused.
+A user's own copy of either is taken for the pinned file that it equals. Any other is refused, but
+for the compiler of an old driver.
 """
 
 import re
@@ -16,14 +17,12 @@ from tfrevive.catalog.model import Catalog, Own, OwnArchive, Setting, Tool, Whee
 from tfrevive.catalog.pin import Pin
 from tfrevive.catalog.retarget_entries import python_of
 from tfrevive.core.errors import BadInput, did_you_mean, suggest
-from tfrevive.core.files import sha256_of
 from tfrevive.core.folders import user_path
+from tfrevive.plan.ptx_compilers import LIBRARY, known_compiler
 from tfrevive.plan.tool_choice import chosen_tool, find_tool
 
 # Every official wheel with old enough PTX was compiled for AVX.
 OFFICIAL_MARCH = "sandybridge"
-LIBRARY = "libnvidia-ptxjitcompiler.so"
-LARGEST_LIBRARY = 200 * 10**6
 _WHEEL, _COMPILER = RETARGET_TOOL_KEYS["tensorflow"], RETARGET_TOOL_KEYS["ptx-compiler"]
 
 
@@ -47,16 +46,6 @@ def retarget_tools(
     pin = _for_python(wheel, offered, tools["python"], settings["python"])
     source = wheel.source if wheel.own_path else Wheels((pin,))
     return tools | {"tensorflow": replace(wheel, source=source, content=pin)}
-
-
-def known_compiler(catalog: Catalog, file: Path) -> Tool | None:
-    """The entry whose library this file is."""
-    if not file.is_file() or file.stat().st_size > LARGEST_LIBRARY:
-        return None
-    digest = sha256_of(file)
-    entries = catalog.tools[_COMPILER].values()
-    found = (tool for tool in entries if tool.content and tool.content.sha256 == digest)
-    return next((replace(tool, source=Own(file.resolve())) for tool in found), None)
 
 
 def _path_in(setting: Setting) -> Path | None:
@@ -143,5 +132,6 @@ def _compiler(catalog: Catalog, setting: Setting) -> Tool:
     raise BadInput(
         f"{setting.where}: {path} {state}.",
         f"Give the 64-bit {LIBRARY} of NVIDIA's driver {' or '.join(entries)}, its folder, or that"
-        " driver's .run file. Or leave the setting out, so that it is downloaded.",
+        " driver's .run file. That of a driver from 418 to 440 will do too. Or leave"
+        " the setting out, so that it is downloaded.",
     )

@@ -13,12 +13,15 @@ import time
 
 # Added to the number of a failed system call's error, as the exit status.
 SYSTEM_ERROR = 100
+NO_INTERFACE = "The library has no function"
 
 
 def compile_ptx(library: str, ptx: bytes, options: list[str]) -> bytes:
     compiler, job = ctypes.CDLL(library), ctypes.c_void_p()
 
     def call(name: str, *arguments: object) -> None:
+        if not hasattr(compiler, f"nvPTXCompiler{name}"):
+            sys.exit(f"{NO_INTERFACE} nvPTXCompiler{name}.")
         if status := getattr(compiler, f"nvPTXCompiler{name}")(*arguments):
             log = fetch("ErrorLog").rstrip(b"\0") if name == "Compile" else b""
             sys.exit(f"{log.decode(errors='replace')}nvPTXCompiler{name} gave status {status}.")

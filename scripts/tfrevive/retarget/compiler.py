@@ -73,6 +73,8 @@ def _failure(result: Result, module: str, output: Path) -> Exception:
     cause = f"Compiling {module} {result.ending}.\n{result.tail(6)}".strip()
     if "error   :" in result.output:
         return cannot(cause)
+    if compile_one.NO_INTERFACE in result.output:
+        return ReviveError(cause, "Install branch 470 of NVIDIA's driver, whose compiler has it.")
     cure = "Check that the library can be read, and is on a disk not mounted with noexec."
     if result.code == -signal.SIGKILL or "emory" in result.output:
         cure = "Memory probably ran out. Close other programs, or add --jobs=1."

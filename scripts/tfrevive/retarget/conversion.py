@@ -12,7 +12,7 @@ from tfrevive.core.workers import Workers
 from tfrevive.retarget.compiler import Compiler
 from tfrevive.retarget.cubin import Cubin, read_cubin
 from tfrevive.retarget.limits import differences
-from tfrevive.retarget.modules import Module
+from tfrevive.retarget.modules import Module, Piece
 from tfrevive.retarget.ptx import rewrite
 from tfrevive.retarget.refusal import cannot
 
@@ -24,6 +24,8 @@ LEVELS = (3, 1)
 @dataclass(frozen=True, kw_only=True)
 class Converted:
     module: Module
+    ptx: Piece
+    """What the cubin was compiled from. It goes into the wheel too."""
     cubin: bytes
     code: Cubin
     level: int
@@ -42,6 +44,7 @@ def convert(module: Module, compiler: Compiler) -> Converted:
         if not (faults := list(differences(code, original))):
             return Converted(
                 module=module,
+                ptx=module.ptx.holding(ptx + b"\0", compressed=True),
                 cubin=cubin,
                 code=code,
                 level=level,

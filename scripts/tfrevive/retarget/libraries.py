@@ -36,12 +36,12 @@ class Library:
 
     def edits(self, converted: Sequence[Converted]) -> list[Edit]:
         own = [it for it in converted if it.module.library == self.name]
-        edits = [it.module.replaced_by(it.cubin) for it in own]
+        edits = [it.module.replaced_by(it.ptx, it.cubin) for it in own]
         if self.query and own:
             # GPU code is loaded with the host's code, so the wrapper can run from there.
-            module, cubin = own[0].module, own[0].cubin
-            wrapper, jump = self.query.wrapped(module.offset + len(edits[0].data))
-            edits[:1] = [module.replaced_by(cubin, wrapper), jump]
+            first = own[0]
+            wrapper, jump = self.query.wrapped(first.module.offset + len(edits[0].data))
+            edits[:1] = [first.module.replaced_by(first.ptx, first.cubin, wrapper), jump]
         return [*edits, *self.gate, *(edit for some in self.emptied.values() for edit in some)]
 
 

@@ -11,6 +11,7 @@ from tfrevive.retarget.conversion import convert_all
 from tfrevive.retarget.inputs import Inputs
 from tfrevive.retarget.libraries import excuse_for, libraries_in, require_found
 from tfrevive.retarget.report import account, notice
+from tfrevive.wheel.reading import NOTICE
 from tfrevive.wheel.writing import Changes, write_wheel
 
 
@@ -37,7 +38,7 @@ def make_wheel(plan: RetargetPlan, inputs: Inputs, folder: Path) -> tuple[Path, 
                 say(f"    {kept} of them were compiled already.")
         with step("Writing the new wheel"):
             members = {it.name: (it.source, it.edits(converted)) for it in libraries}
-            notes = {"RETARGETED.txt": notice(plan, list(members))}
+            notes = {NOTICE: notice(plan, list(members))}
             changes = Changes(
                 label=plan.label, build_tag=plan.build_tag, members=members, notes=notes
             )

@@ -38,14 +38,18 @@ class Piece:
         block = self.payload[: self._number("<I", _COMPRESSED_SIZE)]
         return bytes(lz4.block.decompress(block, self.size))
 
-    def holding(self, cubin: bytes) -> "Piece":
-        """An entry like this one, for new and uncompressed code."""
-        header, payload = bytearray(self.header), cubin + bytes(-len(cubin) % 8)
+    def holding(self, code: bytes, compressed: bool = False) -> "Piece":
+        """An entry like this one, for new code."""
+        block = code
+        if compressed:
+            block = lz4.block.compress(code, mode="high_compression", store_size=False)
+        header, payload = bytearray(self.header), _padded(block)
+        flags = self._number("<Q", _FLAGS) & ~_COMPRESSED
         struct.pack_into("<Q", header, _SIZE, len(payload))
-        struct.pack_into("<I", header, _COMPRESSED_SIZE, 0)
+        struct.pack_into("<I", header, _COMPRESSED_SIZE, len(block) if compressed else 0)
         struct.pack_into("<I", header, _ARCHITECTURE, NEW)
-        struct.pack_into("<Q", header, _FLAGS, self._number("<Q", _FLAGS) & ~_COMPRESSED)
-        struct.pack_into("<Q", header, _FULL_SIZE, 0)
+        struct.pack_into("<Q", header, _FLAGS, flags | _COMPRESSED if compressed else flags)
+        struct.pack_into("<Q", header, _FULL_SIZE, len(code) if compressed else 0)
         return Piece(bytes(header), payload)
 
     def _number(self, layout: str, offset: int) -> int:
@@ -68,13 +72,17 @@ class Module:
     def __str__(self) -> str:
         return f"module {self.number} of {self.library}"
 
-    def replaced_by(self, cubin: bytes, trailer: bytes = b"") -> Edit:
+    def replaced_by(self, ptx: Piece, cubin: bytes, trailer: bytes = b"") -> Edit:
         """`trailer` ends the container, inside the cubin's padding."""
-        pieces = [*self.kept, self.original.holding(cubin + bytes(-len(cubin) % 8) + trailer)]
+        pieces = [*self.kept, ptx, self.original.holding(_padded(cubin) + trailer)]
         data = container_of(b"".join(piece.header + piece.payload for piece in pieces))
         if len(data) > self.size:
             raise cannot(f"There is no room in {self} for the code of so many capabilities.")
         return Edit(self.offset, self.size, data)
+
+
+def _padded(data: bytes) -> bytes:
+    return data + bytes(-len(data) % 8)
 
 
 def modules_in(library: str, section: Section, newer_cards: Sequence[int]) -> Iterator[Module]:

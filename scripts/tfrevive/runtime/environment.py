@@ -15,6 +15,8 @@ from tfrevive.core.process import Argv, run
 from tfrevive.core.scratch import scratch
 from tfrevive.machine.detect import this_machine
 from tfrevive.runtime.cxx_library import prefer_pinned_libstdcxx
+from tfrevive.runtime.driver_link import write_driver_link
+from tfrevive.runtime.hidden_cards import prepare_for_cards
 from tfrevive.runtime.needs import (
     DISTRIBUTIONS,
     comes_with_python,
@@ -67,8 +69,15 @@ class Environment:
         return python_for(self.subject).folder(self.tools) if shared else self.venv
 
     @property
+    def driver_link(self) -> Path:
+        """The folder in which the name libcuda.so is found."""
+        return self.venv / "lib/tf-revive"
+
+    @property
     def library_path(self) -> str:
-        return ":".join(map(str, self.subject.library_folders))
+        folders = self.subject.library_folders
+        with_cuda = folders and not self.subject.contents.sycl
+        return ":".join(map(str, [*folders, self.driver_link] if with_cuda else folders))
 
     def variables(self) -> dict[str, str]:
         return venv_variables(self.venv)
@@ -97,6 +106,8 @@ def fill(
                 )
         _link_ptxas(environment)
         machine, packages = this_machine(), environment.package_folders[0]
+        write_driver_link(environment.driver_link)
+        prepare_for_cards(packages)
         suit_old_cpu(subject, packages, machine)
         if not python.own_path:
             prefer_pinned_libstdcxx(python.folder(environment.tools), packages, machine)

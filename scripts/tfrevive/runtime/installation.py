@@ -14,9 +14,9 @@ from tfrevive.core.files import fingerprint, listing, locked, read_json, write_j
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import Status, replace_file
 from tfrevive.core.scratch import finish_swap, scratch, swap
-from tfrevive.machine.queries import file_text
 from tfrevive.runtime.constraints import CONSTRAINTS, configure_pip
 from tfrevive.runtime.environment import Environment
+from tfrevive.runtime.hidden_cards import hidden_in
 from tfrevive.runtime.needs import python_for
 from tfrevive.runtime.virtualenv_copy import can_carry_on, copy_virtualenv, rename_paths, superseded
 from tfrevive.wheel.subject import Subject
@@ -82,7 +82,7 @@ def holds_another(subject: Subject, into: Path) -> bool:
 
 
 def note_as_checked(into: Path, recipe: str, checks: Sequence[Mapping[str, str]]) -> None:
-    """`recipe` stands for all that was asked for."""
+    """`recipe` stands for all that was asked for, and for the cards and the driver."""
     checked = {"state": _state(into, recipe), "checks": checks}
     write_json(into / MARKER, {**read_json(into / MARKER), "checked": checked})
 
@@ -98,8 +98,7 @@ def checked_before(into: Path, recipe: str) -> list[dict[str, Any]] | None:
 def _state(into: Path, recipe: str) -> str:
     folders = [listing(it) for it in (into / "venv", into / "tools") if it.is_dir()]
     present = [(into / name).exists() for name in ("venv/bin/python", "activate", CONSTRAINTS)]
-    driver = file_text(Path("/proc/driver/nvidia/version"))
-    return fingerprint(into, recipe, folders, present, driver)
+    return fingerprint(into, recipe, folders, present, hidden_in(into))
 
 
 def check_destination(into: Path) -> None:

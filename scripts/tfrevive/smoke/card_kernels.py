@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tfrevive.core.process import Result
 from tfrevive.runtime.environment import Environment
+from tfrevive.smoke.card_failures import excused
 from tfrevive.smoke.probing import probe
 from tfrevive.smoke.report import Check
 
@@ -42,9 +43,10 @@ def check_kernels(
         for check in outcome.checks:
             name = f"card {waiting.pop(0)}"
             if check.reason.startswith("{"):
-                yield _judged(name, cure, **json.loads(check.reason))
+                worded = _judged(name, cure, **json.loads(check.reason))
             else:
-                yield Check(name, "failed", _crash(outcome.result, log, start), cure)
+                worded = Check(name, "failed", _crash(outcome.result, log, start), cure)
+            yield excused(worded, outcome.result, check.reason)
             if check.status == "failed":
                 break
 

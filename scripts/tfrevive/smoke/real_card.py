@@ -1,10 +1,11 @@
-"""Computes on every real card in this machine, and compares the results with the CPU's."""
+"""Computes on every card in this machine, and compares the results with the CPU's."""
 
 import json
 import os
-from collections.abc import Iterator
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cache as once
+from typing import Literal
 
 from packaging.version import Version
 
@@ -12,65 +13,76 @@ from tfrevive.core.console import step
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import sha256_of
 from tfrevive.core.folders import Cache
-from tfrevive.machine.linux_cards import survey_cards
 from tfrevive.plan.layout import library_folder
+from tfrevive.runtime.driver import VISIBLE, Driver, ShownCard
 from tfrevive.runtime.environment import Environment
+from tfrevive.runtime.hidden_cards import OPENCL_DEVICES
 from tfrevive.runtime.needs import is_demo
+from tfrevive.smoke.card_failures import excused
 from tfrevive.smoke.card_kernels import check_kernels
-from tfrevive.smoke.probing import probe
-from tfrevive.smoke.report import Check
+from tfrevive.smoke.probing import PROBES, probe
+from tfrevive.smoke.report import Check, Unfinished
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources
+from tfrevive.wheel.driver_needs import driver_findings
 from tfrevive.wheel.libraries import libraries_for
 from tfrevive.wheel.record import portable
 from tfrevive.wheel.subject import Subject
 
-NAME = "real card"
+NAME, VIRTUAL_NAME, KERAS = "real card", "virtual card", "card Keras"
+# As a fraction of the CPU's loss. cuDNN has algorithms that round more than a plain sum does.
+LOSS_TOLERANCE = 0.01
 _COMPUTATIONS = ("card-matmul", "card-convolution", "card-training")
+# OpenCL looks for its drivers in that folder.
+_NO_CARD = {VISIBLE: "", "OCL_ICD_VENDORS": str(PROBES)}
 
 
-def check_real_cards(environment: Environment, cache: Cache, sources: Sources) -> Iterator[Check]:
-    """These checks get pasted into reports, so they name neither the home folder nor the cache."""
-    for check in _each_card(environment, cache, sources):
-        yield Check(**portable(asdict(check), cache))
+@dataclass(frozen=True)
+class CardResult:
+    card: ShownCard
+    checks: list[Check]
+
+    @property
+    def verdict(self) -> Literal["passed", "wrong", "unfinished", "not tried"]:
+        if failed := [check for check in self.checks if check.status == "failed"]:
+            return "unfinished" if all(isinstance(it, Unfinished) for it in failed) else "wrong"
+        return "not tried" if self.checks[0].status == "not run" else "passed"
 
 
-def _each_card(environment: Environment, cache: Cache, sources: Sources) -> Iterator[Check]:
-    subject = environment.subject
-    if subject.contents.sycl:
-        yield from _compute(environment, "SYCL device", sycl_variables(subject, cache, sources))
-        return
-    driver = _driver_folders()
-    visible = {name: text for name, text in os.environ.items() if name == "CUDA_VISIBLE_DEVICES"}
-    variables = {"LD_LIBRARY_PATH": ":".join(driver), **visible}
-    (listing,) = probe(environment, ["cards"], variables, script="check_system").checks
-    if listing.status != "passed":
-        yield Check(NAME, "not run", listing.reason)
-        return
-    choices = visible.get("CUDA_VISIBLE_DEVICES", "").split(",")
-    for index, (model, capability) in enumerate(json.loads(listing.reason)):
-        label = f"{model} ({capability})"
-        try:
-            libraries = libraries_for(subject)
-        except ReviveError as error:
-            yield Check(NAME, "failed", f"{label}: {error.cause}", error.cure)
+def check_cards(
+    environment: Environment, driver: Driver, cache: Cache, sources: Sources
+) -> list[CardResult]:
+    @once
+    def on_cpu() -> Check:
+        without_card = _variables(environment, driver, cache, sources) | _NO_CARD
+        return probe(environment, ["losses"], without_card, script="check_keras").checks[0]
+
+    def checks_of(card: ShownCard) -> Iterator[Check]:
+        if refusal := _refusal(environment.subject, card, driver):
+            yield refusal
             return
-        ranges = (
-            tool.accepts["capabilities"] for tool in libraries if "capabilities" in tool.accepts
-        )
-        suits = subject.contents.code.mostly_serves(capability) and all(
-            Version(capability) in r for r in ranges
-        )
-        # A builder's own modern card says nothing about a wheel for an old one.
-        if not suits and capability not in subject.target.capabilities:
-            yield Check(NAME, "not run", f"{label}: neither the target nor the wheel is for it.")
-            continue
-        provide(libraries, cache, sources, into=environment.tools)
-        folders = [*(str(library_folder(tool, environment.tools)) for tool in libraries), *driver]
         # One card at a time, since TensorFlow drops a small card when it sees a larger one.
-        one = choices[index] if visible else str(index)
-        variables = {"LD_LIBRARY_PATH": ":".join(folders), "CUDA_VISIBLE_DEVICES": one}
-        yield from _compute(environment, label, variables)
+        variables = _variables(environment, driver, cache, sources) | {VISIBLE: card.choice}
+        with step(f"Comparing {card} with the CPU"):
+            yield from _compute(environment, card, driver, variables, on_cpu)
+
+    cards = [OPENCL_DEVICES] if environment.subject.contents.sycl else driver.cards
+    return [CardResult(it, [_worded(c, driver, cache) for c in checks_of(it)]) for it in cards]
+
+
+def checks_in(results: Sequence[CardResult], driver: Driver) -> list[Check]:
+    checks = [check for result in results for check in result.checks]
+    return checks or [Check(NAME, "not run", driver.problem)]
+
+
+def is_for(subject: Subject, capability: str) -> bool:
+    """A builder's own modern card says nothing about a wheel for an old one."""
+    if capability in subject.target.capabilities:
+        return True
+    ranges = (tool.accepts.get("capabilities") for tool in libraries_for(subject))
+    return subject.contents.code.mostly_serves(capability) and all(
+        Version(capability) in allowed for allowed in ranges if allowed
+    )
 
 
 def sycl_variables(subject: Subject, cache: Cache, sources: Sources) -> dict[str, str]:
@@ -81,37 +93,92 @@ def sycl_variables(subject: Subject, cache: Cache, sources: Sources) -> dict[str
     return {"LD_LIBRARY_PATH": ":".join(folders)}
 
 
-def _compute(environment: Environment, label: str, variables: dict[str, str]) -> Iterator[Check]:
-    checks = probe(environment, ["import", "device", *_COMPUTATIONS], variables).checks
-    failure = next((check for check in checks if check.status == "failed"), None)
-    setting = _setting(environment.subject)
-    if failure:
-        reason = f"{label}: {failure.name}: {failure.reason}\n{setting}"
-        yield Check(NAME, "failed", reason, f"See {environment.log}")
-    else:
-        reason = f"{label}: a matrix product, a convolution and a training run match the CPU's."
+def _refusal(subject: Subject, card: ShownCard, driver: Driver) -> Check | None:
+    """Why the card is given no work."""
+    if card is OPENCL_DEVICES:
+        return None
+    try:
+        libraries_for(subject)
+    except ReviveError as error:
+        return Unfinished(NAME, "failed", f"{card}: {error.cause}", error.cure)
+    if not is_for(subject, card.capability):
+        return Check(NAME, "not run", f"{card}: neither the target nor the wheel is for it.")
+    for finding in driver_findings(subject, driver.version):
+        return Unfinished(NAME, "failed", f"{card}: {finding.cause}", finding.cure)
+    return None
+
+
+def _variables(
+    environment: Environment, driver: Driver, cache: Cache, sources: Sources
+) -> dict[str, str]:
+    if environment.subject.contents.sycl:
+        return sycl_variables(environment.subject, cache, sources)
+    provide(libraries := libraries_for(environment.subject), cache, sources, into=environment.tools)
+    folders = [str(library_folder(tool, environment.tools)) for tool in libraries]
+    return {
+        **driver.variables,
+        "LD_LIBRARY_PATH": ":".join([*folders, str(environment.driver_link), *driver.folders]),
+        # From Ampere on, a card would otherwise round each factor of a product to ten bits.
+        "NVIDIA_TF32_OVERRIDE": "0",
+    }
+
+
+def _compute(
+    environment: Environment,
+    card: ShownCard,
+    driver: Driver,
+    variables: Mapping[str, str],
+    on_cpu: Callable[[], Check],
+) -> Iterator[Check]:
+    outcome = probe(environment, ["import", "device", *_COMPUTATIONS], variables)
+    failures = [check for check in outcome.checks if check.status == "failed"]
+    setting = _setting(environment.subject, driver)
+    if not failures:
+        reason = f"{card}: a matrix product, a convolution and a training run match the CPU's."
         yield Check(NAME, "passed", f"{reason}\n{setting}")
-    has_device = not failure or failure.name in _COMPUTATIONS
-    if has_device and not is_demo(environment.subject):
-        with step(f"Comparing kernels on {label} with the CPU"):
-            families = list(check_kernels(environment, variables))
-        yield from families
+    else:
+        reason = f"{card}: {failures[0].name}: {failures[0].reason}\n{setting}"
+        failed = Check(NAME, "failed", reason, f"See {environment.log}")
+        yield (failed := excused(failed, outcome.result, "\n".join(map(str, failures))))
+        if isinstance(failed, Unfinished) or failures[0].name not in _COMPUTATIONS:
+            return
+    if not is_demo(environment.subject):
+        yield _fit(environment, variables, on_cpu())
+        yield from check_kernels(environment, variables)
 
 
-def _setting(subject: Subject) -> str:
+def _fit(environment: Environment, variables: Mapping[str, str], on_cpu: Check) -> Check:
+    cure = f"See {environment.log}"
+    if on_cpu.status != "passed":
+        return Unfinished(KERAS, "failed", f"The fit fails on the CPU: {on_cpu.reason}", cure)
+    outcome = probe(environment, ["card-losses"], variables, script="check_keras")
+    (on_card,) = outcome.checks
+    if on_card.status != "passed":
+        return excused(Check(KERAS, "failed", on_card.reason, cure), outcome.result, on_card.reason)
+    pairs = zip(json.loads(on_card.reason), json.loads(on_cpu.reason), strict=True)
+    for number, (got, wanted) in enumerate(pairs, 1):
+        # Written this way round so that NaN fails.
+        if not abs(got - wanted) <= LOSS_TOLERANCE * wanted:
+            reason = f"Loss {number} of a fit is {got:.6g} instead of {wanted:.6g}."
+            return Check(KERAS, "failed", reason, cure)
+    reason = "A model with Conv2D, BatchNormalization, an LSTM and Adam has the CPU's losses."
+    return Check(KERAS, "passed", reason)
+
+
+def _setting(subject: Subject, driver: Driver) -> str:
     """What a reader of a report must know. Wheels that differ can have the same name."""
     path = subject.contents.path
-    wheel = f"Wheel: {path.name}, sha256 {sha256_of(path)[:16]}"
-    if subject.contents.sycl:
-        return wheel
-    return f"{wheel}\nDriver: {survey_cards(Path('/')).driver or 'unknown'}"
+    # conda-forge's package is not downloaded again if the environment has it already.
+    wheel = f"Wheel: {path.name}" + (f", sha256 {sha256_of(path)[:16]}" if path.exists() else "")
+    return wheel if subject.contents.sycl else f"{wheel}\nDriver: {driver.version or 'unknown'}"
 
 
-def _driver_folders() -> list[str]:
-    """Containers and NixOS have the driver only on the user's LD_LIBRARY_PATH."""
-    folders = [Path(entry) for entry in os.environ.get("LD_LIBRARY_PATH", "").split(":") if entry]
-    return [
-        str(folder.absolute())
-        for folder in folders
-        if (folder / "libcuda.so.1").exists() and folder.name != "stubs"
-    ]
+def _worded(check: Check, driver: Driver, cache: Cache) -> Check:
+    """These checks get pasted into reports, so they name neither the home folder nor the cache."""
+    check = replace(check, **portable(asdict(check), cache))
+    if not driver.is_virtual:
+        return check
+    name = VIRTUAL_NAME if check.name == NAME else check.name
+    return replace(
+        check, name=name, status="simulated" if check.status == "passed" else check.status
+    )

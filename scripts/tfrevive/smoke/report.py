@@ -32,6 +32,10 @@ class Check:
         return f"{self.status:<9}  {self.name:<15}  {detail}"
 
 
+class Unfinished(Check):
+    """A failure that says nothing against the card, such as a lack of memory."""
+
+
 def all_clear(checks: Sequence[Check]) -> bool:
     return not any(check.status == "failed" for check in checks)
 

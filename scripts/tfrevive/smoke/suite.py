@@ -7,11 +7,12 @@ from tfrevive.core.console import step
 from tfrevive.core.findings import errors_in
 from tfrevive.core.folders import Cache
 from tfrevive.machine.profile import Profile
+from tfrevive.runtime.driver import ask_driver
 from tfrevive.runtime.environment import Environment, temporary_environment
 from tfrevive.runtime.needs import is_demo
 from tfrevive.smoke.old_cpu import check_old_cpu
 from tfrevive.smoke.probing import probe
-from tfrevive.smoke.real_card import check_real_cards, sycl_variables
+from tfrevive.smoke.real_card import check_cards, checks_in, sycl_variables
 from tfrevive.smoke.report import Check
 from tfrevive.smoke.simulation import build_stand_ins, check_simulated_card
 from tfrevive.toolchain.sources import Sources
@@ -52,7 +53,8 @@ def smoke(
             checks.append(code_check(subject))
         if backend != "cpu":
             with step("Looking for real cards"):
-                checks += check_real_cards(environment, cache, sources)
+                driver = ask_driver()
+            checks += checks_in(check_cards(environment, driver, cache, sources), driver)
         with step("Trying the target's CPU"):
             checks.append(check_old_cpu(environment, machine, without_card))
     return checks

@@ -9,10 +9,11 @@ from tfrevive.core.errors import ReviveError
 from tfrevive.core.folders import Cache
 from tfrevive.machine.emulated_cpus import CPUS
 from tfrevive.machine.profile import Profile
+from tfrevive.runtime.driver import driver_folders
 from tfrevive.runtime.environment import Environment
+from tfrevive.smoke.libraries import check_libraries
 from tfrevive.smoke.old_cpu import check_old_cpu
 from tfrevive.smoke.probing import probe
-from tfrevive.smoke.real_card import check_real_cards
 from tfrevive.smoke.report import Check
 from tfrevive.smoke.simulation import build_stand_ins
 from tfrevive.smoke.suite import card_checks, code_check, cpu_checks
@@ -30,22 +31,22 @@ def try_on_cpu(environment: Environment, thorough: bool) -> list[Check]:
 def try_libraries(environment: Environment) -> list[Check]:
     if not environment.subject.library_folders or environment.subject.contents.sycl:
         return []
-    outcome = probe(environment, ["libraries"], _without_card(environment), script="check_system")
-    return _required(environment, outcome.checks)
+    return _required(environment, [check_libraries(environment)])
 
 
 def try_on_machine(
-    environment: Environment, machine: Profile, cache: Cache, sources: Sources
+    environment: Environment,
+    on_cards: Sequence[Check],
+    machine: Profile,
+    cache: Cache,
+    sources: Sources,
 ) -> list[Check]:
     """The rest of `smoke`. Nothing is simulated that this machine has for real."""
-    target, real = environment.subject.target, []
-    if target.backend != "cpu":
-        with step("Looking for real cards"):
-            real = list(check_real_cards(environment, cache, sources))
-    if target.backend == "cuda" and all(check.status == "not run" for check in real):
-        checks = [*_simulated(environment, cache, sources), *real]
+    target = environment.subject.target
+    if target.backend == "cuda" and all(check.status == "not run" for check in on_cards):
+        checks = [*_simulated(environment, cache, sources), *on_cards]
     else:
-        checks = [code_check(environment.subject), *real]
+        checks = [code_check(environment.subject), *on_cards]
     if target.march in CPUS and not CPUS[target.march].has_avx and "avx" in machine.cpu_flags:
         with step("Trying the target's CPU"):
             checks.append(check_old_cpu(environment, machine, _without_card(environment)))
@@ -66,7 +67,9 @@ def _simulated(environment: Environment, cache: Cache, sources: Sources) -> list
 
 
 def _without_card(environment: Environment) -> dict[str, str]:
-    return {"LD_LIBRARY_PATH": environment.library_path, "CUDA_VISIBLE_DEVICES": ""}
+    # Up to 1.13, TensorFlow links the driver, and cannot be imported without it.
+    folders = filter(None, [environment.library_path, *driver_folders()])
+    return {"LD_LIBRARY_PATH": ":".join(folders), "CUDA_VISIBLE_DEVICES": ""}
 
 
 def _required(environment: Environment, checks: Sequence[Check]) -> list[Check]:

@@ -92,6 +92,9 @@ def _gather_libraries(wheels: list[Path], folder: Path) -> None:
                 if ".so" in (name := PurePosixPath(member.filename)).suffixes:
                     member.filename = name.name
                     archive.extract(member, folder)
+    # A wheel cannot hold the link that the toolkit has, and cuDNN 8 asks for this name.
+    for library in folder.glob("libnvrtc.so.*"):
+        (folder / "libnvrtc.so").symlink_to(library.name)
 
 
 def _bazel_in(installer: Path, scratch: Path) -> Path:

@@ -10,6 +10,7 @@ from tfrevive.core.findings import Finding, errors_in
 from tfrevive.machine.emulated_cpus import CPUS
 from tfrevive.plan.compatibility import XLA_MINIMUM
 from tfrevive.plan.profile_rules import check_avx, check_needs
+from tfrevive.wheel.driver_needs import driver_findings
 from tfrevive.wheel.fatbin import CUBIN, PTX
 from tfrevive.wheel.libraries import library_findings
 from tfrevive.wheel.subject import Subject
@@ -144,6 +145,7 @@ def _loading(subject: Subject) -> Iterator[Finding]:
         yield Finding("architecture", "error", "It is not for x86-64.", rebuild_cure(subject))
     if subject.runner:
         yield from check_needs(subject.runner, contents.newest("GLIBC"), contents.newest("GLIBCXX"))
+        yield from driver_findings(subject, subject.runner.driver)
     if subject.runner and subject.target.retargets:
         yield from check_avx(subject.target, subject.runner, "that machine")
     absolute = {p for binary in contents.binaries for p in binary.search_paths if p.startswith("/")}

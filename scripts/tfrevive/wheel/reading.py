@@ -26,6 +26,9 @@ _TAG = r"[\w.]+-[\w.]+-[\w.]+"
 _CUDNN_FLOOR = re.compile(
     r'(?:Requires-Dist: nvidia.cudnn.cu\d+|"cudnn )[^;"\n]{0,40}?[>=]= ?(\d{1,3}(?:\.\d{1,4}){0,3})'
 )
+# It says how a retargeted wheel was made.
+NOTICE = "RETARGETED.txt"
+_PTX_COMPILER = re.compile(r"ptxjitcompiler\.so\.(\d{3}(?:\.\d{1,5}){1,2})")
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _AGAIN = "Download or copy it again, and compare its sha256 with the original's."
 
@@ -65,7 +68,10 @@ def read_contents(path: Path) -> Contents:
         config = _text(path, source, configs[0]) if configs else ""
         about = (info for info in members if info.filename.endswith(".dist-info/METADATA"))
         floor = least_cudnn("".join(_text(path, source, info) for info in about))
-        return Contents(path, binaries, name, config, least_cudnn=floor)
+        notices = (info for info in members if info.filename.endswith(f".dist-info/{NOTICE}"))
+        made_by = _PTX_COMPILER.search("".join(_text(path, source, info) for info in notices))
+        compiler = Version(made_by[1]) if made_by else None
+        return Contents(path, binaries, name, config, least_cudnn=floor, ptx_compiler=compiler)
 
 
 def least_cudnn(metadata: str) -> Version | None:

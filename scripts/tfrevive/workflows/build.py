@@ -2,8 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 from tfrevive.bazel import rehearsal
@@ -52,21 +51,14 @@ def test(plan: Plan, sources: Sources, patterns: Sequence[str]) -> None:
 def build(
     catalog: Catalog, plan: Plan, sources: Sources, dist: Path, runner: Profile | None = None
 ) -> Path:
-    prove = partial(prove_result, catalog, plan, sources=sources, runner=runner)
-    return build_and_prove(plan, sources, dist, prove)
-
-
-def build_and_prove(
-    plan: Plan, sources: Sources, dist: Path, prove: Callable[[Path], None]
-) -> Path:
-    """Returns the wheel, the archive or the folder. It is in `unproven` until `prove` returns."""
+    """Returns the wheel, the archive or the folder. It is in `unproven` until it is proved."""
     folder = results_folder(plan.target, dist)
     with prepared(plan, sources, room_to_reserve(plan)) as tree:
         if result := finished(tree, folder):
             say("Nothing has changed since this was built.")
             return result
         result = finished(tree, folder / UNPROVEN) or _compile_into(tree, folder / UNPROVEN)
-        prove(result)
+        prove_result(catalog, plan, result, sources, runner)
         return move_up(result)
 
 

@@ -46,7 +46,7 @@ from tfrevive.wheel.installed import package_folders, read_installed
 from tfrevive.wheel.libraries import libraries_for
 from tfrevive.wheel.record import portable
 from tfrevive.wheel.subject import Subject, find_subject
-from tfrevive.workflows.install import Installed, Order, install_subject
+from tfrevive.workflows.install import Installed, Order, install
 
 
 def bundle(subject: Subject, order: Order, glibc: str, toolchains: Path | None) -> None:
@@ -98,7 +98,7 @@ def unbundle(folder: Path, into: Path, kernel: bool) -> Installed:
         (cache.downloads / file.name).symlink_to(file)
     sources = Sources(folder / FILES, offline=True)
     order = Order(into, cache, sources, kernel or wanted.kernel, wanted.packages)
-    return install_subject(subject, order, smoke=True)
+    return install(subject, order, smoke=True)
 
 
 def _pinned(tools: Sequence[Tool]) -> Sequence[Tool]:

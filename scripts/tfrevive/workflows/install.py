@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from tfrevive.catalog.model import Catalog, Target
@@ -13,7 +14,9 @@ from tfrevive.plan.layout import library_folder
 from tfrevive.runtime.activation import kernel_folder, register_kernel, write_activate
 from tfrevive.runtime.additions import KERNEL_PACKAGE, add_packages
 from tfrevive.runtime.constraints import constraints_text
+from tfrevive.runtime.driver import Driver, ShownCard, ask_driver
 from tfrevive.runtime.environment import Environment, fill
+from tfrevive.runtime.hidden_cards import hidden_in, hide_only
 from tfrevive.runtime.installation import (
     checked_before,
     drafting,
@@ -23,6 +26,8 @@ from tfrevive.runtime.installation import (
 )
 from tfrevive.runtime.needs import python_for
 from tfrevive.runtime.ready import ready_subject
+from tfrevive.smoke.card_report import report_text, write_card_report
+from tfrevive.smoke.card_trial import require_driver, try_cards
 from tfrevive.smoke.report import Check, all_clear, require_clear
 from tfrevive.smoke.trial import try_libraries, try_on_cpu, try_on_machine
 from tfrevive.toolchain.provide import providing
@@ -37,6 +42,8 @@ class Installed:
     checks: list[Check]
     activate: Path
     kernel: Path | None
+    hidden: Sequence[ShownCard] = ()
+    card_report: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -54,17 +61,16 @@ class Order:
         """One that was registered earlier must not be left with the old libraries."""
         return self.kernel or (kernel_folder(self.into) / "kernel.json").exists()
 
+    @cached_property
+    def driver(self) -> Driver:
+        return ask_driver()
+
     def recipe(self, target: Target) -> str:
         tools = {key: tool.digest for key, tool in target.tools.items()}
         files = [it.stat().st_mtime_ns for it in map(Path, self.packages) if it.is_absolute()]
         asked = (self.packages, files, self.has_kernel)
-        return fingerprint(target.name, tools, target.capabilities, target.march, asked)
-
-
-def install(
-    subject: Subject, into: Path, cache: Cache, sources: Sources, kernel: bool
-) -> Installed:
-    return install_subject(subject, Order(into, cache, sources, kernel))
+        cards = None if target.backend == "cpu" else asdict(self.driver)
+        return fingerprint(target.name, tools, target.capabilities, target.march, asked, cards)
 
 
 def unchanged(target: Target, order: Order) -> Installed | None:
@@ -78,16 +84,20 @@ def unchanged(target: Target, order: Order) -> Installed | None:
 
 
 def install_ready(catalog: Catalog, target: Target, order: Order) -> Installed:
-    return install_subject(ready_subject(catalog, target, order.cache.downloads), order, smoke=True)
+    return install(ready_subject(catalog, target, order.cache.downloads), order, smoke=True)
 
 
-def install_subject(subject: Subject, order: Order, smoke: bool = False) -> Installed:
-    """With `smoke`, it ends with that task's checks. If only those on a card fail, it is still
-    better than nothing, so it is put in place unless that would displace another TensorFlow.
+def install(subject: Subject, order: Order, smoke: bool = False) -> Installed:
+    """It always checks this machine's cards, and with `smoke` it runs the rest of that task too.
+
+    If only a card fails, the rest is still better than nothing. So it is put in place with that
+    card hidden, unless that would displace another TensorFlow.
     """
     cache, sources, kernel = order.cache, order.sources, order.has_kernel
     libraries, python = libraries_for(subject), python_for(subject)
+    require_driver(subject, order.driver)
     with drafting(subject, order.into, cache) as draft:
+        hidden = hidden_in(order.into)
         tools = draft.environment.tools
         # Most wheels need their libraries only for a card, so those can unpack meanwhile.
         urgent = [python] if subject.ready else [python, *libraries]
@@ -102,17 +112,23 @@ def install_subject(subject: Subject, order: Order, smoke: bool = False) -> Inst
                 add_packages(new, packages, constraints, sources)
             checks = try_on_cpu(new, thorough=smoke)
         checks += try_libraries(new)
-        if smoke:
-            checks += try_on_machine(new, this_machine(), cache, sources)
+        machine, cards = this_machine(), try_cards(new, order.driver, hidden, cache, sources)
+        checks += (
+            try_on_machine(new, cards.checks, machine, cache, sources) if smoke else cards.checks
+        )
+        report = write_card_report(order.into, new.subject, cards.results, order.driver, machine)
         if not all_clear(checks) and holds_another(subject, order.into):
-            say("\n".join(map(str, checks)))
+            say("\n".join([*map(str, checks), *([report_text(report)] if report else [])]))
             require_clear(checks, "The earlier TensorFlow stays, since this one failed", new.log)
+        # Wherever this run is stopped, neither the old TensorFlow nor the new sees a wrong card.
+        hide_only([*hidden, *cards.to_hide], order.into)
         environment = put_in_place(replace(draft, environment=new), constraints)
-        activate = write_activate(environment, new.library_path)
-        registered = register_kernel(environment, new.library_path) if kernel else None
+        hide_only(cards.to_hide, order.into)
+        activate = write_activate(environment, environment.library_path)
+        registered = register_kernel(environment, environment.library_path) if kernel else None
         if smoke and all_clear(checks):
             note_as_checked(order.into, order.recipe(subject.target), [*map(asdict, checks)])
-        return Installed(checks, activate, registered)
+        return Installed(checks, activate, registered, cards.to_hide, report)
 
 
 def _download_wheel(subject: Subject, cache: Cache, sources: Sources) -> None:

@@ -1,0 +1,81 @@
+"""Decides which of this machine's cards an environment may use, and whether it is Ready on them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from tfrevive.core.errors import BadInput
+from tfrevive.core.folders import Cache
+from tfrevive.runtime.driver import VISIBLE, Driver, ShownCard, ask_driver
+from tfrevive.runtime.environment import Environment
+from tfrevive.runtime.hidden_cards import OPENCL_DEVICES
+from tfrevive.smoke.real_card import NAME, CardResult, check_cards, checks_in, is_for
+from tfrevive.smoke.report import Check, Unfinished
+from tfrevive.toolchain.sources import Sources
+from tfrevive.wheel.driver_needs import driver_findings
+from tfrevive.wheel.subject import Subject
+
+
+@dataclass(frozen=True)
+class CardTrial:
+    to_hide: Sequence[ShownCard]
+    checks: list[Check] = field(default_factory=list)
+    results: list[CardResult] = field(default_factory=list)
+
+
+def require_driver(subject: Subject, driver: Driver) -> None:
+    """Refuses, before anything is installed, code that this machine's driver does not support."""
+    capabilities = {it.capability for it in driver.cards} | {
+        it.capability for it in driver.installed
+    }
+    if any(is_for(subject, it) for it in capabilities if it):
+        for finding in driver_findings(subject, driver.version):
+            raise BadInput(finding.cause, finding.cure)
+
+
+def try_cards(
+    environment: Environment,
+    driver: Driver,
+    hidden: Sequence[ShownCard],
+    cache: Cache,
+    sources: Sources,
+) -> CardTrial:
+    """A card that is `hidden` already stays so until it passes."""
+    contents = environment.subject.contents
+    if not contents.code.containers and not contents.sycl:
+        return CardTrial(hidden)
+    results = check_cards(environment, driver, cache, sources)
+    verdicts = {result.card.id: result.verdict for result in results}
+    still = [card for card in hidden if verdicts.get(card.id) not in ("passed", "wrong")]
+    checks = checks_in(results, driver)
+    if not results and (idle := _left_idle(environment.subject, driver)):
+        checks = [idle]
+    checks += _unproven(still, environment.subject, driver)
+    return CardTrial(
+        [*still, *(it.card for it in results if it.verdict == "wrong")], checks, results
+    )
+
+
+def _left_idle(subject: Subject, driver: Driver) -> Check | None:
+    """A card that TensorFlow is meant for, but that no working driver offers it."""
+    meant = [it for it in driver.installed if it.capability and is_for(subject, it.capability)]
+    if not meant or VISIBLE in driver.variables:
+        return None
+    cure = "`doctor` says what the card needs. Then run the same command again."
+    return Unfinished(NAME, "failed", f"{meant[0].name}: {driver.problem}", cure)
+
+
+def _unproven(hidden: Sequence[ShownCard], subject: Subject, driver: Driver) -> Iterator[Check]:
+    """A card is excused only if this TensorFlow is not for it, or if it has left the machine."""
+    if not hidden:
+        return
+    shown = (ask_driver(every_card=True) if VISIBLE in driver.variables else driver).cards
+    for card in hidden:
+        if card == OPENCL_DEVICES:
+            counts = subject.contents.sycl
+        else:
+            has_left = shown and card.id not in {it.id for it in shown}
+            counts = not has_left and is_for(subject, card.capability)
+        if counts:
+            reason = f"{card} failed its checks here earlier, and has not passed them since."
+            cure = f"Run the same command again, with the card free and {VISIBLE} not set."
+            yield Unfinished("hidden card", "failed", reason, cure)

@@ -1,0 +1,49 @@
+"""Shows, with no card, that every library loads which TensorFlow or cuDNN will open on one."""
+
+import re
+
+from packaging.version import Version
+
+from tfrevive.core.scratch import scratch
+from tfrevive.runtime.driver_link import DRIVER, empty_library
+from tfrevive.runtime.environment import Environment
+from tfrevive.smoke.probing import probe
+from tfrevive.smoke.report import Check
+from tfrevive.wheel.subject import Subject
+
+# Without any one of these, TensorFlow ignores the card.
+_INSISTED_ON = ("cudart", "cublas", "cufft", "curand", "cusolver", "cusparse", "cudnn")
+# The parts of cuDNN; the profiler; sums across cards; and compilers that the libraries call.
+_OPENED_IF_THERE = re.compile(r"lib(cudnn_\w+|cupti|nccl|nvrtc|nvJitLink)\.so\.\d+(\.\d)?")
+
+
+def check_libraries(environment: Environment) -> Check:
+    with scratch(environment.folder / "no-driver") as folder:
+        # cuDNN 8 opens the driver as it loads. This stand-in serves whether or not there is one.
+        (folder / DRIVER).write_bytes(empty_library([]))
+        variables = {
+            "LD_LIBRARY_PATH": f"{environment.library_path}:{folder}",
+            "TF_REVIVE_LIBRARIES": " ".join(library_names(environment.subject)),
+        }
+        (check,) = probe(environment, ["libraries"], variables, script="check_libraries").checks
+    return check
+
+
+def library_names(subject: Subject) -> list[str]:
+    """In the order in which TensorFlow opens them. The wheel says which number each must have."""
+    contents = subject.contents
+    stated = dict(re.findall(r'#define TF_(\w+)_VERSION "(\d+(?:\.\d+)*)"', contents.cuda_config))
+    # Up to 2.3, one number serves for all but the run-time and cuDNN.
+    usual = stated.get("CUDA_LIB", contents.cuda)
+    numbers = {"CUDART": contents.cuda, "CUDNN": contents.cudnn, **stated}
+    names = [f"lib{it}.so.{n}" for it in _INSISTED_ON if (n := numbers.get(it.upper(), usual))]
+    if Version(stated.get("CUBLAS", "0")).major >= 11:
+        names.insert(2, f"libcublasLt.so.{stated['CUBLAS']}")
+    if contents.cuda and Version(contents.cudnn or "0").major >= 9:
+        names.append(f"libnvrtc.so.{Version(contents.cuda).major}")
+    present = sorted(file.name for folder in subject.library_folders for file in folder.iterdir())
+    # Of a library's several names, the shortest with a number is the one that is asked for.
+    others: dict[str, str] = {}
+    for found in filter(None, map(_OPENED_IF_THERE.fullmatch, present)):
+        others.setdefault(found[1], found[0])
+    return list(dict.fromkeys([*names, *others.values()]))
