@@ -14,7 +14,7 @@ from tfrevive.machine.detect import this_machine
 from tfrevive.runtime.additions import read_additions
 from tfrevive.runtime.installation import LOG, check_destination
 from tfrevive.runtime.needs import python_for, requirements_for
-from tfrevive.smoke.card_report import report_text
+from tfrevive.smoke.card_report import card_notes
 from tfrevive.smoke.report import require_clear
 from tfrevive.wheel.libraries import libraries_for
 from tfrevive.workflows import install as workflows
@@ -43,12 +43,8 @@ def report(done: Installed) -> None:
     show("\n".join(map(str, done.checks)))
     if done.kernel:
         show(f"Jupyter now has the kernel {done.kernel.name}")
-    if done.card_report:
-        show(report_text(done.card_report))
-    for card in done.hidden:
-        show(f"{card} failed its checks, so it is hidden from TensorFlow in this environment.")
-    if done.hidden:
-        show("To check again, as after a change of driver, run this same command.")
+    for note in card_notes(done.card_report, done.hidden):
+        show(note)
     use = f". {shlex.quote(str(done.activate))}"
     require_clear(
         done.checks,

@@ -14,6 +14,7 @@ from tfrevive.machine.profile import Card
 from tfrevive.machine.queries import PATIENCE_SECONDS
 
 SCRIPTS = Path(__file__).with_name("card_scripts")
+DRIVER = "libcuda.so.1"
 VISIBLE, ORDER = "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"
 
 
@@ -23,7 +24,7 @@ class ShownCard:
     """It tells this very card from any other, so it is private."""
     name: str
     capability: str
-    choice: str = ""
+    choice: str = field(default="", compare=False)
     """The value of CUDA_VISIBLE_DEVICES that shows it alone."""
 
     def __str__(self) -> str:
@@ -51,7 +52,7 @@ def driver_folders() -> list[str]:
     return [
         str(folder.absolute())
         for folder in folders
-        if (folder / "libcuda.so.1").exists() and folder.name != "stubs"
+        if (folder / DRIVER).exists() and folder.name != "stubs"
     ]
 
 

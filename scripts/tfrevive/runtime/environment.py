@@ -9,13 +9,14 @@ from pathlib import Path
 
 from tfrevive.core.cache import in_use
 from tfrevive.core.console import say, step
+from tfrevive.core.elf_writer import tiny_library
 from tfrevive.core.files import fingerprint, locked
 from tfrevive.core.folders import Cache
 from tfrevive.core.process import Argv, run
 from tfrevive.core.scratch import scratch
 from tfrevive.machine.detect import this_machine
 from tfrevive.runtime.cxx_library import prefer_pinned_libstdcxx
-from tfrevive.runtime.driver_link import write_driver_link
+from tfrevive.runtime.driver import DRIVER
 from tfrevive.runtime.hidden_cards import prepare_for_cards
 from tfrevive.runtime.needs import (
     DISTRIBUTIONS,
@@ -106,7 +107,7 @@ def fill(
                 )
         _link_ptxas(environment)
         machine, packages = this_machine(), environment.package_folders[0]
-        write_driver_link(environment.driver_link)
+        _link_driver(environment.driver_link)
         prepare_for_cards(packages)
         suit_old_cpu(subject, packages, machine)
         if not python.own_path:
@@ -151,6 +152,17 @@ def _link_ptxas(environment: Environment) -> None:
     if (ptxas := min(environment.home.glob(_PTXAS), default=None)) and not os.path.lexists(link):
         inside = ptxas.is_relative_to(environment.venv)
         link.symlink_to(os.path.relpath(ptxas, link.parent) if inside else ptxas)
+
+
+def _link_driver(folder: Path) -> None:
+    """cuDNN 8 opens the driver as libcuda.so, a name that many systems lack.
+
+    A symbolic link would need the driver's path, which can change or not exist yet. So the name is
+    given to an empty library that depends on the driver.
+    """
+    folder.mkdir(exist_ok=True)
+    if not (file := folder / "libcuda.so").exists():
+        file.write_bytes(tiny_library(needs=[DRIVER]))
 
 
 def _remove_tensorflow(environment: Environment) -> None:

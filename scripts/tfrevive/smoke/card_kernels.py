@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tfrevive.core.process import Result
 from tfrevive.runtime.environment import Environment
-from tfrevive.smoke.card_failures import excused
+from tfrevive.smoke.card_failures import judged
 from tfrevive.smoke.probing import probe
 from tfrevive.smoke.report import Check
 
@@ -36,24 +36,21 @@ def check_kernels(
 ) -> Iterator[Check]:
     """One process serves until a family fails or crashes. The rest then get a new one."""
     waiting, log = list(families), environment.log
-    cure = f"See {log}"
     while waiting:
         start = log.stat().st_size if log.exists() else 0
         outcome = probe(environment, waiting, variables, script="check_kernels")
         for check in outcome.checks:
             name = f"card {waiting.pop(0)}"
             if check.reason.startswith("{"):
-                worded = _judged(name, cure, **json.loads(check.reason))
+                worded = _tallied(name, **json.loads(check.reason))
             else:
-                worded = Check(name, "failed", _crash(outcome.result, log, start), cure)
-            yield excused(worded, outcome.result, check.reason)
+                worded = Check(name, "failed", _crash(outcome.result, log, start))
+            yield judged(worded, outcome.result, check.reason)
             if check.status == "failed":
                 break
 
 
-def _judged(
-    name: str, cure: str, ran: int, wrong: dict[str, list[str]], left_out: dict[str, str]
-) -> Check:
+def _tallied(name: str, ran: int, wrong: dict[str, list[str]], left_out: dict[str, str]) -> Check:
     notes = []
     for reason in dict.fromkeys(left_out.values()):
         titles = ", ".join(title for title in left_out if left_out[title] == reason)
@@ -68,7 +65,7 @@ def _judged(
         lines.append(f"{title}: {len(faults)} wrong, first at shape {faults[0]}")
     if rest := [f"{title}: {len(faults)}" for title, faults in kernels[MOST_KERNELS_SHOWN:]]:
         lines.append(textwrap.fill(f"Also wrong: {', '.join(rest)}.", 100))
-    return Check(name, "failed", "\n".join([*lines, *notes]), cure)
+    return Check(name, "failed", "\n".join([*lines, *notes]))
 
 
 def _crash(result: Result, log: Path, start: int) -> str:

@@ -2,13 +2,13 @@
 
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tfrevive.core.files import json_bytes
 from tfrevive.core.ownership import replace_file
 from tfrevive.machine.profile import Profile
-from tfrevive.runtime.driver import Driver
+from tfrevive.runtime.driver import Driver, ShownCard
 from tfrevive.runtime.needs import wheel_name
 from tfrevive.smoke.real_card import CardResult
 from tfrevive.smoke.report import Check
@@ -50,8 +50,13 @@ def write_card_report(
     return folder / FILE
 
 
-def report_text(report: Path) -> str:
-    return f"A report on the card, with no private data, for a bug report: {report}"
+def card_notes(report: Path | None, hidden: Sequence[ShownCard]) -> Iterator[str]:
+    if report:
+        yield f"A report on the card, with no private data, for a bug report: {report}"
+    for card in hidden:
+        yield f"{card} failed its checks, so it is hidden from TensorFlow in this environment."
+    if hidden:
+        yield "To check again, as after a change of driver, run this same command."
 
 
 def _without_names(check: Check) -> dict[str, str]:

@@ -1,11 +1,14 @@
 """Shows, with no card, that every library loads which TensorFlow or cuDNN will open on one."""
 
 import re
+from contextlib import suppress
 
 from packaging.version import Version
 
+from tfrevive.core.elf import Damaged, Elf, open_reader
+from tfrevive.core.elf_writer import tiny_library
 from tfrevive.core.scratch import scratch
-from tfrevive.runtime.driver_link import DRIVER, empty_library
+from tfrevive.runtime.driver import DRIVER
 from tfrevive.runtime.environment import Environment
 from tfrevive.smoke.probing import probe
 from tfrevive.smoke.report import Check
@@ -15,12 +18,14 @@ from tfrevive.wheel.subject import Subject
 _INSISTED_ON = ("cudart", "cublas", "cufft", "curand", "cusolver", "cusparse", "cudnn")
 # The parts of cuDNN; the profiler; sums across cards; and compilers that the libraries call.
 _OPENED_IF_THERE = re.compile(r"lib(cudnn_\w+|cupti|nccl|nvrtc|nvJitLink)\.so\.\d+(\.\d)?")
+_NO_DEVICE = 100
 
 
 def check_libraries(environment: Environment) -> Check:
     with scratch(environment.folder / "no-driver") as folder:
         # cuDNN 8 opens the driver as it loads. This stand-in serves whether or not there is one.
-        (folder / DRIVER).write_bytes(empty_library([]))
+        functions = _driver_functions(environment.subject)
+        (folder / DRIVER).write_bytes(tiny_library(functions=functions, result=_NO_DEVICE))
         variables = {
             "LD_LIBRARY_PATH": f"{environment.library_path}:{folder}",
             "TF_REVIVE_LIBRARIES": " ".join(library_names(environment.subject)),
@@ -47,3 +52,15 @@ def library_names(subject: Subject) -> list[str]:
     for found in filter(None, map(_OPENED_IF_THERE.fullmatch, present)):
         others.setdefault(found[1], found[0])
     return list(dict.fromkeys([*names, *others.values()]))
+
+
+def _driver_functions(subject: Subject) -> list[str]:
+    """The names that cuDNN 8 may look up in the driver. Some releases give up if one is missing."""
+    names: set[bytes] = set()
+    for folder in subject.library_folders:
+        if (file := folder / "libcudnn_cnn_infer.so.8").is_file():
+            # The probe names a damaged file, as it names any that does not load.
+            with suppress(Damaged), open_reader(file) as source:
+                for window in Elf(source).section(".rodata").windows(overlap=256):
+                    names.update(re.findall(rb"cu[A-Z]\w+(?=\0)", window))
+    return sorted(map(bytes.decode, names))

@@ -18,7 +18,7 @@ from tfrevive.runtime.driver import VISIBLE, Driver, ShownCard
 from tfrevive.runtime.environment import Environment
 from tfrevive.runtime.hidden_cards import OPENCL_DEVICES
 from tfrevive.runtime.needs import is_demo
-from tfrevive.smoke.card_failures import excused
+from tfrevive.smoke.card_failures import judged
 from tfrevive.smoke.card_kernels import check_kernels
 from tfrevive.smoke.probing import PROBES, probe
 from tfrevive.smoke.report import Check, Unfinished
@@ -138,8 +138,8 @@ def _compute(
         yield Check(NAME, "passed", f"{reason}\n{setting}")
     else:
         reason = f"{card}: {failures[0].name}: {failures[0].reason}\n{setting}"
-        failed = Check(NAME, "failed", reason, f"See {environment.log}")
-        yield (failed := excused(failed, outcome.result, "\n".join(map(str, failures))))
+        failed = Check(NAME, "failed", reason)
+        yield (failed := judged(failed, outcome.result, "\n".join(map(str, failures))))
         if isinstance(failed, Unfinished) or failures[0].name not in _COMPUTATIONS:
             return
     if not is_demo(environment.subject):
@@ -148,13 +148,13 @@ def _compute(
 
 
 def _fit(environment: Environment, variables: Mapping[str, str], on_cpu: Check) -> Check:
-    cure = f"See {environment.log}"
+    cure = f"The full output is in {environment.log}"
     if on_cpu.status != "passed":
         return Unfinished(KERAS, "failed", f"The fit fails on the CPU: {on_cpu.reason}", cure)
     outcome = probe(environment, ["card-losses"], variables, script="check_keras")
     (on_card,) = outcome.checks
     if on_card.status != "passed":
-        return excused(Check(KERAS, "failed", on_card.reason, cure), outcome.result, on_card.reason)
+        return judged(Check(KERAS, "failed", on_card.reason), outcome.result, on_card.reason)
     pairs = zip(json.loads(on_card.reason), json.loads(on_cpu.reason), strict=True)
     for number, (got, wanted) in enumerate(pairs, 1):
         # Written this way round so that NaN fails.

@@ -16,7 +16,7 @@ from tfrevive.runtime.additions import KERNEL_PACKAGE, add_packages
 from tfrevive.runtime.constraints import constraints_text
 from tfrevive.runtime.driver import Driver, ShownCard, ask_driver
 from tfrevive.runtime.environment import Environment, fill
-from tfrevive.runtime.hidden_cards import hidden_in, hide_only
+from tfrevive.runtime.hidden_cards import hidden_in, hide_only, prepare_for_cards
 from tfrevive.runtime.installation import (
     checked_before,
     drafting,
@@ -26,13 +26,13 @@ from tfrevive.runtime.installation import (
 )
 from tfrevive.runtime.needs import python_for
 from tfrevive.runtime.ready import ready_subject
-from tfrevive.smoke.card_report import report_text, write_card_report
+from tfrevive.smoke.card_report import card_notes, write_card_report
 from tfrevive.smoke.card_trial import require_driver, try_cards
 from tfrevive.smoke.report import Check, all_clear, require_clear
 from tfrevive.smoke.trial import try_libraries, try_on_cpu, try_on_machine
 from tfrevive.toolchain.provide import providing
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.installed import read_installed
+from tfrevive.wheel.installed import package_folders, read_installed
 from tfrevive.wheel.libraries import libraries_for
 from tfrevive.wheel.subject import Subject
 
@@ -117,11 +117,13 @@ def install(subject: Subject, order: Order, smoke: bool = False) -> Installed:
             try_on_machine(new, cards.checks, machine, cache, sources) if smoke else cards.checks
         )
         report = write_card_report(order.into, new.subject, cards.results, order.driver, machine)
+        # A card can be at fault whichever TensorFlow found it out, so the earlier one loses it too.
+        hide_only(either := [*dict.fromkeys([*hidden, *cards.to_hide])], order.into)
         if not all_clear(checks) and holds_another(subject, order.into):
-            say("\n".join([*map(str, checks), *([report_text(report)] if report else [])]))
+            for packages_folder in package_folders(order.into / "venv"):
+                prepare_for_cards(packages_folder)
+            say("\n".join([*map(str, checks), *card_notes(report, either)]))
             require_clear(checks, "The earlier TensorFlow stays, since this one failed", new.log)
-        # Wherever this run is stopped, neither the old TensorFlow nor the new sees a wrong card.
-        hide_only([*hidden, *cards.to_hide], order.into)
         environment = put_in_place(replace(draft, environment=new), constraints)
         hide_only(cards.to_hide, order.into)
         activate = write_activate(environment, environment.library_path)

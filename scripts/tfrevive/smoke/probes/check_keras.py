@@ -21,10 +21,10 @@ def model_with(random: Any) -> Any:
         # Before batch norm a bias has no gradient, and Adam would magnify the rounding in it.
         layers.Conv2D(4, 3, padding="same", use_bias=False),
         layers.BatchNormalization(momentum=0.5),
-        layers.Activation("tanh"),
+        layers.Activation("relu"),
         layers.Conv2D(4, 3, padding="same"),
         layers.MaxPooling2D(),
-        layers.Reshape((SIDE // 2, -1)),
+        layers.Reshape((SIDE // 2, SIDE // 2 * 4)),
         layers.LSTM(8),
         layers.Dense(CLASSES, activation="softmax"),
     ):
