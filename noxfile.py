@@ -39,7 +39,7 @@ def smoke(current: nox.Session) -> None:
 @session
 def tests(current: nox.Session) -> None:
     """The quick tests: loopback only, no downloads."""
-    others = ["--ignore=tests/integration", "--ignore=tests/real"]
+    others = ["--ignore=tests/integration", "--ignore=tests/kernels", "--ignore=tests/real"]
     cores = ["--numprocesses=logical", "--maxprocesses=4", "--dist=worksteal"]
     development_tool(current, "pytest", *cores, *others, *current.posargs)
 
@@ -54,6 +54,12 @@ def integration(current: nox.Session) -> None:
 def long(current: nox.Session) -> None:
     """The integration tests that CI has no time for."""
     long_tests(current, "tests/integration", "-m", "long", *current.posargs)
+
+
+@session
+def kernels(current: nox.Session) -> None:
+    """Run the GPU code of every retargeted release, and upstream's tests, on the virtual card."""
+    long_tests(current, "-s", "tests/kernels", *current.posargs)
 
 
 @session

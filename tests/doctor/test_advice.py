@@ -64,8 +64,8 @@ def test_retargeting_is_offered_with_avx_and_a_cpu_without_it_is_sent_to_the_sou
     assert re.search("AVX.*experimental", offer.cause)
     assert "cc30-retarget" in advice.alternatives
     assert "cc30-retarget" in advice.summary
-    older = advise(patient("gtx-780m-laptop", driver="418.113"), practice).findings
-    assert "418.113 may refuse" in next(f.cause for f in older if f.id == "quicker-route")
+    older = advise(patient("gtx-780m-laptop", driver="410.104"), practice).findings
+    assert "418 or later, not 410.104" in next(f.cause for f in older if f.id == "quicker-route")
 
     advice = advise(patient("quadro-k600-no-avx"), practice)
     assert "cc30 from source" in next(f.cure for f in advice.findings if f.id == "needs-avx")
@@ -261,3 +261,13 @@ def test_what_the_builder_lacks_is_reported(practice):
 def test_a_cache_on_the_wrong_disk(changes, expected):
     disk = replace(Disk(free=10, filesystem="ext4", options={"rw"}, writable=True), **changes)
     assert [finding.id for finding in check_disk(Path("/cache"), disk, 10)] == expected
+
+
+@pytest.mark.parametrize(
+    ("card", "warned"),
+    [("Tesla K80", True), ("GeForce GTX 1080", True), ("TITAN V", True), ("RTX 2080", False)],
+)
+def test_the_open_kernel_module_drives_no_card_before_turing(practice, card, warned):
+    for is_open in (True, False):
+        advice = advise(patient("tesla-k80", cards=nvidia(card), open_module=is_open), practice)
+        assert ("open-module" in ids(advice, "warning")) == (warned and is_open)

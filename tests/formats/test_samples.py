@@ -10,6 +10,8 @@ from tests.support.plans import plan_for, sha256
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.errors import BadInput
 from tfrevive.mirror.manifest import MANIFEST, add_files
+from tfrevive.runtime.driver import ShownCard
+from tfrevive.runtime.hidden_cards import hidden_in
 
 SAMPLES = Path(__file__).parent
 
@@ -47,3 +49,9 @@ def test_a_mirror_that_cannot_be_read_is_left_alone(tmp_path, text, cause):
     with pytest.raises(BadInput, match=cause):
         add_files({}, tmp_path)
     assert (tmp_path / MANIFEST).read_text() == text
+
+
+def test_a_list_of_hidden_cards(tmp_path):
+    (tmp_path / "hidden-cards").mkdir()
+    shutil.copy(SAMPLES / "hidden-cards-1.json", tmp_path / "hidden-cards/cards.json")
+    assert hidden_in(tmp_path) == [ShownCard("1" * 32, "Virtual card", "3.0")]

@@ -47,6 +47,7 @@ def assert_every_kernel_is_converted(wheel, new, original):
         for number in (it["module"] for it in account["left_out"] if it["library"] == name):
             assert all("nccl" in kernel for kernel in before.pop(number))
         after = kernels_of(new / name, 30) if before else []
+        assert not before or _ptx_targets(new / name).count("sm_30") == len(after)
         assert [module.keys() for module in after] == [module.keys() for module in before], name
         for old, converted in zip(before, after, strict=True):
             for kernel, (registers, shared) in converted.items():
@@ -58,6 +59,12 @@ def assert_every_kernel_is_converted(wheel, new, original):
     others = len(account["left_out"]) + sum(it["modules"] for it in account["not_loaded"])
     assert sum(map(_containers, original.rglob("*.so*"))) == modules + others
     return modules, kernels
+
+
+def _ptx_targets(library):
+    """NVIDIA's own tool unpacks the PTX that we packed."""
+    text = subprocess.check_output([cuobjdump(), "--dump-ptx", library])
+    return [target.decode() for target in re.findall(rb"\n\.target (\w+)", text)]
 
 
 def _containers(library):

@@ -1,11 +1,12 @@
 """cc30-retarget from an empty cache, with the real wheel and NVIDIA's real compiler.
 
-Debian's copy of the compiler takes the place of this machine's driver.
+Debian's copy of the compiler takes the place of this machine's driver, and the card is virtual.
 """
 
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -16,26 +17,36 @@ from pathlib import Path
 
 import pytest
 
+from tests.docs.pages import README, steps
 from tests.integration import retargeted
 from tests.integration.inspecting import record_of, statuses
 from tests.integration.parts import official_wheel, ptx_compiler
-from tests.integration.using import assert_it_trains, assert_ready
-from tests.support.command import INVOKE, NOX, call
+from tests.integration.using import activated, assert_it_trains, assert_ready, home_variables
+from tests.support.command import INVOKE, NOX, ROOT, call
 from tests.support.drivers import driver_runfile
-from tests.support.machines import profile
+from tests.support.machines import assert_it_learned, profile
 from tests.support.needs import program
 from tests.support.wheel_record import assert_record_is_right
+from tests.virtual_card.machine import Card, VirtualMachine
 from tfrevive.core.elf import Elf, InMemory
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import remove_tree, sha256_of
 from tfrevive.retarget.compiler import compiler_for
 from tfrevive.retarget.cubin import read_cubin
-from tfrevive.retarget.modules import modules_in
+from tfrevive.retarget.modules import Piece, modules_in
 from tfrevive.retarget.ptx import rewrite
-from tfrevive.wheel.fatbin import CUBIN, containers_in
+from tfrevive.smoke.card_kernels import FAMILIES
+from tfrevive.wheel.fatbin import CUBIN, PTX, containers_in
 
 TARGET = "--target=cc30-retarget"
 CHANGED = {retargeted.MAIN, "METADATA", "WHEEL", "RECORD", "RETARGETED.txt"}
+FREE_MB = """
+import ctypes, tensorflow as tf
+tf.ones([100, 100]) * 2
+free, total = ctypes.c_size_t(), ctypes.c_size_t()
+ctypes.CDLL("libcuda.so.1").cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
+print(free.value >> 20)
+"""
 
 
 @dataclass
@@ -106,6 +117,92 @@ def assert_converted(user, wheel, folder):
     return retargeted.assert_every_kernel_is_converted(wheel, new, old)
 
 
+def readme_commands(user, home, machine, expect):
+    """Its first block, word for word. Only scripts/run is replaced, as it would download."""
+    (home / "scripts").mkdir()
+    script = f'#!/bin/sh\nshift\nexec {shlex.join(map(str, INVOKE))} "$@"\n'
+    (home / "scripts/run").write_text(script)
+    (home / "scripts/run").chmod(0o755)
+    (home / "docs").symlink_to(ROOT / "docs")
+    lines = [command.text for command in steps(README.read_text())[0][0]]
+    env = {**home_variables(home), **machine.variables, "TF_REVIVE_HOME": user.home}
+    shell = ["env", "-u", "CUDA_VISIBLE_DEVICES", "bash", "-ec", "\n".join(lines)]
+    return call(*shell, cwd=home, env=env, expect=expect, timeout=3000)
+
+
+def fit_cnn(into, machine, *variables):
+    prefix = ("env", "-i", "PATH=/usr/bin:/bin", f"LD_LIBRARY_PATH={machine.folder}", *variables)
+    done = activated(into, "python", ROOT / "tests/integration/keras_cnn.py", prefix=prefix)
+    return json.loads(done.stdout), done.stderr
+
+
+def test_the_readmes_commands_train_on_a_virtual_3_0_card(user, tmp_path):
+    into, machine = tmp_path / "tensorflow", VirtualMachine(tmp_path / "machine", Card("3.0"))
+    done = readme_commands(user, tmp_path, machine, expect=0)
+    assert re.search(r"^The route\n +cc30-retarget\b", done.stderr, re.M)
+    on_card = re.findall(r"^(\w+) +(?:virtual card|card \w+)", done.stdout, re.M)
+    assert on_card == ["simulated"] * (2 + len(FAMILIES))
+    assert "real card  " not in done.stdout
+    assert f"\nReady. To use it:  . {into}/activate\n" in done.stdout
+    assert re.search(r"^Card: .*GPU:0", done.stdout, re.M)
+    assert_it_learned(done.stdout)
+
+    machine.used()
+    on_card, _ = fit_cnn(into, machine)
+    used = machine.used()
+    on_cpu, _ = fit_cnn(into, machine, "CUDA_VISIBLE_DEVICES=")
+    assert (on_card["device"][-5:], on_cpu["device"][-5:]) == ("GPU:0", "CPU:0")
+    assert on_card["losses"] == pytest.approx(on_cpu["losses"], rel=1e-4)
+    assert on_card["losses"][-1] < 0.95 * on_card["losses"][0]
+    assert {"cuDNN convolution's filter gradient", "cuDNN batch norm's gradient"} <= used
+    assert any(name.startswith("kernel ") for name in used)
+    assert not machine.used()
+
+    def free_mb(*variables):
+        prefix = ("env", "-i", f"LD_LIBRARY_PATH={machine.folder}", "PATH=/bin", *variables)
+        return int(activated(into, "python", "-c", FREE_MB, prefix=prefix).stdout)
+
+    assert free_mb("TF_FORCE_GPU_ALLOW_GROWTH=false") < 300 < 900 < free_mb()
+    env = {**machine.variables, "TF_REVIVE_HOME": user.home}
+    again = call(
+        "env",
+        "-u",
+        "CUDA_VISIBLE_DEVICES",
+        *INVOKE,
+        "install",
+        f"--into={into}",
+        cwd=tmp_path,
+        env=env,
+    )
+    assert "Nothing has changed" in again.stderr
+    remove_tree(into)
+
+
+def test_with_a_faulty_card_they_end_with_the_card_hidden(user, tmp_path):
+    machine = VirtualMachine(tmp_path / "machine", Card("3.0", defect="wrong"))
+    done = readme_commands(user, tmp_path, machine, expect=1)
+    assert re.search(r"^failed +card reductions .*cases are wrong", done.stdout, re.M)
+    assert "so it is hidden from TensorFlow" in done.stdout
+    assert "Ready" not in done.stdout
+
+    machine.used()
+    fitted, said = fit_cnn(tmp_path / "tensorflow", machine, "CUDA_VISIBLE_DEVICES=0")
+    assert fitted["device"].endswith("CPU:0")
+    assert "failed its checks, so TensorFlow cannot see it" in said
+    assert not machine.used()
+    remove_tree(tmp_path / "tensorflow")
+
+
+def test_a_driver_too_old_for_the_wheels_cubins_is_not_given_them(user, wheel, tmp_path):
+    machine = VirtualMachine(tmp_path / "machine", Card("3.0"), driver="418.226.00")
+    env = {**machine.variables, "TF_REVIVE_HOME": user.home}
+    argv = [*INVOKE, "install", f"--wheel={wheel}", "--into=env"]
+    refusal = call(*argv, cwd=tmp_path, env=env, expect=2).stderr
+    assert "error: Driver 418.226.00 does not support this wheel's code" in refusal
+    assert not (tmp_path / "env").exists()
+
+
+@pytest.mark.long
 def test_from_a_profile_to_a_model_that_trains(user, tmp_path):
     into, machine = tmp_path / "tensorflow", profile(tmp_path, "GeForce GTX 770")
     # Were the driver not found, the build would turn to NVIDIA's site.
@@ -141,6 +238,7 @@ def test_the_record_accounts_for_every_module(user, wheel):
     assert [it["module"] for it in account["converted"] if it["opt_level"] < 3] == [24, 106, 113]
     audit = json.loads(user.invoke("audit", "--json").stdout)
     assert (audit["cubin"]["30"], audit["gate"], audit["avx"]) == (240, "3.0", True)
+    assert audit["ptx"] == {"30": 240}
 
 
 def test_after_a_kill_and_a_full_disk_the_same_wheel_comes_out(user, wheel, tmp_path, no_network):
@@ -223,9 +321,17 @@ def test_a_new_entry_is_byte_for_byte_what_nvcc_wrote_for_sm_30():
         section = Elf(InMemory(archive.read(name))).section(".nv_fatbin")
     ((container,), (module,)) = containers_in(section), modules_in(name, section, [])
     (real,) = (placed for placed in container.entries if placed.entry == (CUBIN, 30))
-    ours = module.replaced_by(section.read(real.payload, real.end - real.payload)).data
+    (real_ptx,) = (placed for placed in container.entries if placed.entry == (PTX, 30))
+    stored = section.read(real_ptx.start, real_ptx.end - real_ptx.start)
+    header_size = real_ptx.payload - real_ptx.start
+    text = Piece(stored[:header_size], stored[header_size:]).content()
+
+    ptx = module.ptx.holding(text, compressed=True)
+    ours = module.replaced_by(ptx, section.read(real.payload, real.end - real.payload)).data
     assert ours[:8] == section.read(container.start, 8)
-    assert ours[16:] == section.read(real.start, real.end - real.start)
+    assert ours.endswith(section.read(real.start, real.end - real.start))
+    # Only the two sizes of the compressed text differ, as nvcc has a compressor of its own.
+    assert (ptx.header[:8], ptx.header[20:]) == (stored[:8], stored[20:header_size])
 
 
 @pytest.mark.long

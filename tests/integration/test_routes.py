@@ -7,11 +7,15 @@ import json
 
 import pytest
 
-from tests.integration.using import activated, assert_it_trains, assert_ready
+from tests.integration.using import activated, assert_cudnn_is_whole, assert_it_trains, assert_ready
 from tests.support.command import call
 from tests.support.machines import CELERON, CORE_2, K10, WITH_AVX, profile
 from tfrevive.core.files import remove_tree
+from tfrevive.smoke.probing import PROBES
+from tfrevive.smoke.real_card import LOSS_TOLERANCE
 
+# Those of the official 2.2.3.
+LOSSES = [1.12087, 0.95820, 0.92805, 0.89541, 0.85469]
 # XLA compiles for the card while a model trains. This is where it looks for its two tools.
 XLA_TOOLS = """
 import shutil, subprocess, tensorflow as tf
@@ -34,11 +38,11 @@ def into(tmp_path):
 
 @pytest.fixture
 def install(invoke, into):
-    def run(*flags, **machine):
+    def run(*flags, expect=0, **machine):
         file = profile(into.parent, **machine)
         flags = (f"--into={into}", f"--profile={file}", *flags)
         env = {"JUPYTER_DATA_DIR": into.parent / "jupyter", "CUDA_VISIBLE_DEVICES": ""}
-        return invoke("install", *flags, cwd=into.parent, env=env, timeout=1800)
+        return invoke("install", *flags, cwd=into.parent, env=env, expect=expect, timeout=1800)
 
     return run
 
@@ -51,6 +55,14 @@ def audit(invoke, path, capability, expect):
     return [finding["cause"] for finding in findings if finding["severity"] == "error"]
 
 
+def assert_the_card_checks_model_fits(into):
+    """On the CPU. Every release must give the same losses, or the comparison means little."""
+    (results := into.parent / "losses").write_text("")
+    activated(into, "python", PROBES / "check_keras.py", results, "losses")
+    losses = json.loads(json.loads(results.read_text())["detail"])
+    assert losses == pytest.approx(LOSSES, rel=LOSS_TOLERANCE / 10)
+
+
 def test_a_35_card(install, into):
     assert_ready(install(card="GeForce GTX 780"), into, "official-2.14", "3.5")
     activated(into, "python", "-c", XLA_TOOLS)
@@ -61,6 +73,14 @@ def test_a_35_card(install, into):
     assert "numpy<2" in refused.stdout
     activated(into, "python", "-c", "import pandas, matplotlib.pyplot, sklearn.linear_model")
     assert_it_trains(into)
+    assert_the_card_checks_model_fits(into)
+
+    # Only a convolution on the card would miss it.
+    (nvrtc,) = into.glob("tools/*/lib/libnvrtc.so.*")
+    nvrtc.unlink()
+    failed = install(card="GeForce GTX 780", expect=1)
+    assert "libnvrtc.so: cannot open" in failed.stderr
+    assert "Ready" not in failed.stdout
 
 
 def test_a_pascal_card_beside_a_cpu_without_avx(install, invoke, into):
@@ -68,6 +88,7 @@ def test_a_pascal_card_beside_a_cpu_without_avx(install, invoke, into):
     assert_ready(done, into, "conda-forge-2.14", "6.1")
     assert "Not official-2.22, official-2.14: the CPU has no AVX" in done.stderr
     assert "It imports on qemu's Nehalem" in done.stdout
+    assert_the_card_checks_model_fits(into)
     activated(into, "python", "-c", XLA_TOOLS)
 
     # This TensorFlow has code for 3.5, but its cuDNN has none.
@@ -109,6 +130,7 @@ def test_each_other_ready_build(install, into, route, capability, cpu, machine):
     activated(into, "pip", "install", "matplotlib", "scikit-learn", prefix=())
     activated(into, "python", "-c", "import pandas, matplotlib.pyplot, sklearn.linear_model")
     assert_it_trains(into, cpu)
+    assert_the_card_checks_model_fits(into)
     if route.startswith("conda-forge"):
         assert activated(into, "tensorboard", "--version").stdout.startswith("2.6.")
 
@@ -129,6 +151,17 @@ def test_a_release_by_its_name(invoke, into, release):
     invoke("install", f"--into={into}", f"--wheel={release}", cwd=into.parent)
     activated(into, "pip", "install", "pandas", "matplotlib", "scikit-learn", prefix=())
     assert_it_trains(into)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "release", ["tensorflow-gpu==2.3.2", "tensorflow==2.4.1", "tensorflow==2.10.1"]
+)
+def test_a_wheel_by_its_name_gets_a_whole_cudnn(invoke, into, release):
+    done = invoke("install", f"--into={into}", f"--wheel={release}", cwd=into.parent)
+    assert "passed     libraries" in done.stdout
+    assert_cudnn_is_whole(into)
+    assert_the_card_checks_model_fits(into)
 
 
 @pytest.mark.long

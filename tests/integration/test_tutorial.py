@@ -4,7 +4,6 @@ The copy of the project is fresh, so scripts/run makes its virtualenv too. The c
 as the pages say, and the model trains on the CPU.
 """
 
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.docs.pages import CARD, README, TUTORIAL, as_shown, lines_not_printed, steps
+from tests.integration.using import home_variables
 from tests.support.command import ROOT, call
 from tests.support.machines import assert_it_learned
 from tfrevive.core.files import remove_tree
@@ -37,10 +37,7 @@ def follow(text, chosen, home):
     for block, _ in chosen:
         script += [as_shown(command, text) for command in block if command.comment != CARD]
         script.append(f"echo '{END_OF_STEP}'")
-    env = {"HOME": home, "TF_REVIVE_PYTHON": sys.executable, "CUDA_VISIBLE_DEVICES": ""}
-    # pip needs this machine's own settings to reach its index.
-    for variable, folder in (("XDG_CONFIG_HOME", ".config"), ("XDG_CACHE_HOME", ".cache")):
-        env[variable] = os.environ.get(variable, Path.home() / folder)
+    env = {**home_variables(home), "TF_REVIVE_PYTHON": sys.executable, "CUDA_VISIBLE_DEVICES": ""}
     shell = ["bash", "-e", "-o", "pipefail", "-c", "\n".join(script)]
     printed = call(*shell, cwd=home / "tf-revive", env=env, timeout=1800).stdout
     return printed.split(END_OF_STEP)[:-1]

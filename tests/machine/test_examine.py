@@ -8,6 +8,7 @@ from tfrevive.machine.detect import this_machine
 from tfrevive.machine.examine import SECURE_BOOT, examine
 from tfrevive.machine.march import best_march
 from tfrevive.machine.profile import Card, OpenClDevice
+from tfrevive.machine.profile_file import profile_text, read_profile
 from tfrevive.machine.storage import disk_of
 
 OLD_DRIVER = """case "$1" in
@@ -182,3 +183,23 @@ def test_a_folder_is_on_the_deepest_and_latest_mount(stand_in, tmp_path):
     disk = disk_of(tmp_path / "my home/cache/not-made-yet", stand_in.root)
     assert (disk.filesystem, "noexec" in disk.options, disk.writable) == ("nfs4", True, True)
     assert disk_of(tmp_path / "mine", stand_in.root).filesystem == "ext4"
+
+
+@pytest.mark.parametrize(
+    ("loaded", "licence", "is_open"),
+    [
+        ("NVIDIA UNIX Open Kernel Module for x86_64  535.104.05  Release Build", "NVIDIA", True),
+        ("NVIDIA UNIX x86_64 Kernel Module  470.256.02  Thu May  2", "Dual MIT/GPL", False),
+        (None, "Dual MIT/GPL", True),
+        (None, "NVIDIA", False),
+        (None, None, False),
+    ],
+)
+def test_the_open_kernel_module_is_seen_and_stored(stand_in, tmp_path, loaded, licence, is_open):
+    stand_in.pci("0000:01:00.0", "10de:102d")
+    if loaded:
+        stand_in.file("proc/driver/nvidia/version", f"NVRM version: {loaded}\n".encode())
+    if licence:
+        stand_in.prints("modinfo", licence)
+    (file := tmp_path / "p.toml").write_text(profile_text(examine(stand_in.root)[0]))
+    assert read_profile(file).open_module == ("open-module" in file.read_text()) == is_open

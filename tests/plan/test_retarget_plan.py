@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support import binaries
 from tests.support.binaries import wheel
 from tests.support.command import INVOKE, call
 from tests.support.plans import MACHINE, errors, plan_for, sha256
@@ -10,7 +11,7 @@ from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.model import OwnArchive
 from tfrevive.core.errors import BadInput
 from tfrevive.machine.profile import Card
-from tfrevive.plan import retarget_plan
+from tfrevive.plan import ptx_compilers
 from tfrevive.plan.profile_rules import fitted
 from tfrevive.wheel.audit import audit
 from tfrevive.wheel.subject import find_subject
@@ -145,12 +146,47 @@ def test_the_machines_driver_is_used_only_if_it_is_the_pinned_one(compiler, monk
         return plan_for(NAME, **more).target.tools["ptx-compiler"].own_path
 
     monkeypatch.setenv("LD_LIBRARY_PATH", "")
-    monkeypatch.setattr(retarget_plan, "system_library", lambda name: library)
+    monkeypatch.setattr(ptx_compilers, "system_library", lambda name: library)
     assert (chosen(toolchains=toolchains), chosen()) == (library, None)
-    monkeypatch.setattr(retarget_plan, "system_library", lambda name: None)
+    monkeypatch.setattr(ptx_compilers, "system_library", lambda name: None)
     assert chosen(toolchains=toolchains) is None
     monkeypatch.setenv("LD_LIBRARY_PATH", f"/absent::{library.parent}")
     assert chosen(toolchains=toolchains) == library
+
+
+@pytest.mark.parametrize(
+    ("driver", "compiler"),
+    [
+        ("390.157", None),
+        ("410.104", None),
+        ("418.113", "418.113"),
+        ("440.33.01", "440.33.01"),
+        ("450.51.06", "450.51.06"),
+        ("450.80.02", "470.256.02"),
+        ("535.183.01", "470.256.02"),
+    ],
+)
+def test_a_driver_gets_only_cubins_that_it_supports(tmp_path, monkeypatch, driver, compiler):
+    """The library is a stand-in, which is never called."""
+    own = binaries.library(tmp_path / f"libnvidia-ptxjitcompiler.so.{driver}")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    plan = plan_for(NAME)
+    if not compiler:
+        assert errors(plan)["driver-too-old"].cure == "Install branch 470 of NVIDIA's driver."
+        return
+    assert (plan.target.tools["ptx-compiler"].version, errors(plan)) == (compiler, {})
+    assert plan_for(NAME, runner=K600).target.tools["ptx-compiler"].version == "470.256.02"
+
+    # The same driver on another machine.
+    monkeypatch.setenv("LD_LIBRARY_PATH", "")
+    runner = replace(K600, driver=driver)
+    elsewhere = plan_for(NAME, runner=runner)
+    assert (
+        (elsewhere.build_tag == plan.build_tag) == (not errors(elsewhere)) == (compiler != driver)
+    )
+    if compiler == driver:
+        assert errors(elsewhere)["driver-too-old"].cure.endswith(own.name)
+        assert not errors(plan_for(NAME, f"ptx-compiler={own}", runner=runner))
 
 
 def test_a_cpu_without_avx_is_sent_to_the_source_build():

@@ -10,6 +10,7 @@ from tests.support.binaries import wheel
 from tests.support.plans import MACHINE
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.folders import PACKAGE
+from tfrevive.runtime.driver import SCRIPTS
 from tfrevive.runtime.environment import Environment
 from tfrevive.smoke.old_cpu import check_old_cpu
 from tfrevive.smoke.probing import PROBES, probe
@@ -32,7 +33,7 @@ def environment(tmp_path):
 
 
 def test_scripts_for_a_targets_environment_are_python_3_6():
-    files = [*PROBES.glob("*.py"), *(PACKAGE / "demo").rglob("*.py")]
+    files = [*PROBES.glob("*.py"), *SCRIPTS.glob("*.py"), *(PACKAGE / "demo").rglob("*.py")]
     assert len(files) >= 7
     for file in files:
         tree = ast.parse(file.read_text(), feature_version=(3, 6))

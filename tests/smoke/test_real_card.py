@@ -1,28 +1,32 @@
 """How the real card's results are worded. A script stands in for the wheel and the card."""
 
 import json
+import platform
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from tests.support.binaries import CUBIN, container, gpu_wheel, wheel
+from tests.support.plans import MACHINE
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.files import sha256_of
 from tfrevive.core.folders import Cache
+from tfrevive.runtime.driver import Driver, ShownCard
 from tfrevive.runtime.environment import Environment
 from tfrevive.smoke import real_card
 from tfrevive.smoke.card_kernels import FAMILIES, check_kernels
+from tfrevive.smoke.card_report import write_card_report
 from tfrevive.toolchain.sources import Sources
 from tfrevive.wheel.subject import find_subject
 
+KEPLER = ShownCard("an id", "GeForce GT 650M", "3.0", "0")
 PYTHON = """
 import json, os, sys
 script, results, *names = sys.argv[1:]
 for name in names:
     right = {"ran": 9, "wrong": {}, "left_out": {}} if "kernels" in script else "Right."
-    answer = ANSWERS.get(name, [["GeForce GT 650M", "3.0"]] if name == "cards" else right)
+    answer = ANSWERS.get(name, [1.0, 0.5] if name.endswith("losses") else right)
     if isinstance(answer, str) and answer.startswith("Case"):
         print(answer, flush=True)
         os.abort()
@@ -38,7 +42,6 @@ for name in names:
 @pytest.fixture
 def answering(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr(real_card, "survey_cards", lambda _: SimpleNamespace(driver="470.256.02"))
     monkeypatch.setattr(real_card, "libraries_for", lambda _: [])
 
     def environment(answers, name="tensorflow_gpu-2.2.3", file=None):
@@ -57,15 +60,22 @@ def tally(ran=9, wrong=None, left_out=None):
     return {"ran": ran, "wrong": wrong or {}, "left_out": left_out or {}}
 
 
-def on_cards(environment):
+def on_card(environment, card=KEPLER, **driver):
+    driver = Driver(**{"version": "470.256.02", "cards": [card], **driver})
     cache = Cache(environment.folder / "cache")
-    return list(real_card.check_real_cards(environment, cache, Sources()))
+    (result,) = real_card.check_cards(environment, driver, cache, Sources())
+    return result
+
+
+def on_cards(environment, **more):
+    return on_card(environment, **more).checks
 
 
 def test_the_summary_has_what_a_report_needs_and_no_home(answering):
     faults = {"Where bool": ["[897]: the first.", "[898]: the second."]}
     environment = answering({"where": tally(wrong=faults)})
-    card, *families = on_cards(environment)
+    card, keras, *families = on_cards(environment)
+    assert (keras.name, keras.status) == ("card Keras", "passed")
     file = environment.subject.contents.path
     assert (card.name, card.status) == ("real card", "passed")
     assert card.reason.startswith("GeForce GT 650M (3.0): ")
@@ -81,11 +91,11 @@ def test_the_summary_has_what_a_report_needs_and_no_home(answering):
         "2 of 9 cases are wrong.",
         "Where bool: 2 wrong, first at shape [897]: the first.",
     ]
-    assert families[1].cure == "See $HOME/smoke.log"
+    assert families[1].cure == "The full output is in $HOME/smoke.log"
     assert str(Path.home()) not in json.dumps([str(check) for check in (card, *families)])
 
 
-@pytest.mark.parametrize(("failing", "more"), [("card-matmul", len(FAMILIES)), ("device", 0)])
+@pytest.mark.parametrize(("failing", "more"), [("card-matmul", 1 + len(FAMILIES)), ("device", 0)])
 def test_the_families_run_whenever_there_is_a_device(answering, failing, more):
     card, *families = on_cards(answering({failing: "No good."}))
     assert (card.status, len(families)) == ("failed", more)
@@ -94,7 +104,7 @@ def test_the_families_run_whenever_there_is_a_device(answering, failing, more):
 
 def test_a_card_for_which_only_nccl_has_code_is_not_tried(answering, tmp_path):
     file = gpu_wheel(tmp_path, *[container((CUBIN, 30))] * 2, container((CUBIN, 61)))
-    (check,) = on_cards(answering({"cards": [["GeForce GTX 1080", "6.1"]]}, file=file))
+    (check,) = on_cards(answering({}, file=file), card=ShownCard("", "GeForce GTX 1080", "6.1"))
     assert check.status == "not run"
 
 
@@ -129,3 +139,55 @@ def test_a_crash_names_its_case_and_cause_and_the_rest_still_run(answering):
         "Python was killed by signal 6 (Aborted). The last case begun was Where bool [32].",
         "Unexpected Event status: 1",
     ]
+
+
+FULL = {"Sum float32": "the card ran out of memory"}
+
+
+@pytest.mark.parametrize(
+    ("answers", "verdict"),
+    [
+        ({}, "passed"),
+        ({"card-losses": [1.001, 0.5]}, "passed"),
+        ({"where": tally(left_out={"Where int64": "not in this release"})}, "passed"),
+        ({"card-losses": [1.0, 0.51]}, "wrong"),
+        ({"card-losses": [1.0, float("nan")]}, "wrong"),
+        ({"card-losses": "Case: CUDA_ERROR_ILLEGAL_ADDRESS"}, "wrong"),
+        ({"device": "No GPU device."}, "wrong"),
+        ({"losses": "No h5py."}, "unfinished"),
+        ({"device": "No: cuDevicePrimaryCtxRetain: CUDA_ERROR_INVALID_DEVICE"}, "unfinished"),
+        ({"card-matmul": "No: ResourceExhaustedError: OOM when allocating"}, "unfinished"),
+        ({"card-losses": "Case: Could not create cudnn handle"}, "unfinished"),
+        ({"scans": tally(left_out=FULL)}, "unfinished"),
+        # A wrong value counts, however short of memory the card is.
+        ({"scans": tally(wrong={"Sum": ["[1]: 2 instead of 3."]}, left_out=FULL)}, "wrong"),
+        ({"scans": tally(left_out=FULL), "card-losses": [2.0, 0.5]}, "wrong"),
+    ],
+)
+def test_only_a_wrong_result_or_a_crash_counts_against_the_card(answering, answers, verdict):
+    assert on_card(answering(answers)).verdict == verdict
+
+
+def test_no_result_of_a_virtual_card_is_called_real(answering):
+    checks = on_cards(answering({}), is_virtual=True)
+    assert {check.status for check in checks} == {"simulated"}
+    assert checks[0].name == "virtual card"
+
+
+def test_a_driver_that_is_too_old_is_given_no_code(answering, tmp_path):
+    members = {"tensorflow/include/cuda_config.h": '#define TF_CUDA_VERSION "10.1"'}
+    environment = answering({}, file=wheel(tmp_path, members))
+    result = on_card(environment, version="390.157")
+    assert result.verdict == "unfinished"
+    assert "needs driver 418.39 or later, not 390.157" in result.checks[0].reason
+    assert not environment.log.exists()
+
+
+def test_the_report_names_neither_the_computer_nor_the_very_card(answering, tmp_path, monkeypatch):
+    monkeypatch.setattr(platform, "node", lambda: "attic-pc")
+    environment = answering({"where": f"Case: \nattic-pc lost GPU-12345678-9abc in {tmp_path}/x"})
+    results, driver = [on_card(environment)], Driver(version="470.256.02")
+    text = write_card_report(tmp_path, environment.subject, results, driver, MACHINE).read_text()
+    assert "... lost ... in $HOME/..." in text
+    assert KEPLER.id not in text
+    assert (json.loads(text)["real"], json.loads(text)["cards"][0]["verdict"]) == (True, "wrong")

@@ -18,11 +18,12 @@ def main():
 """
 
 
-def package(folder, name, text, version="1", needs=()):
+def package(folder, name, text, version="1", needs=(), more=None):
     info = f"{name}-{version}.dist-info"
     lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
     members = {
         f"{name}.py": text,
+        **(more or {}),
         f"{info}/METADATA": "\n".join([*lines, *(f"Requires-Dist: {it}" for it in needs), ""]),
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         f"{info}/entry_points.txt": f"[console_scripts]\n{name} = {name}:main\n",

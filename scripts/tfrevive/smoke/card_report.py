@@ -24,7 +24,6 @@ def write_card_report(
     """Nothing is written unless a card has passed or failed. The checks name no path already."""
     if not (decided := [result for result in results if result.verdict in ("passed", "wrong")]):
         return None
-    compiler = subject.contents.ptx_compiler
     report = {
         "format": FORMAT,
         "real": not driver.is_virtual,
@@ -32,7 +31,7 @@ def write_card_report(
         "method": subject.target.method,
         "cuda": subject.contents.cuda,
         "cudnn": subject.contents.cudnn,
-        "ptx_compiler": compiler and str(compiler),
+        "ptx_compiler": subject.contents.ptx_compiler,
         "driver": driver.version,
         "cpu": machine.cpu,
         "glibc": machine.glibc,

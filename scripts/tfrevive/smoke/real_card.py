@@ -31,7 +31,7 @@ from tfrevive.wheel.subject import Subject
 
 NAME, VIRTUAL_NAME, KERAS = "real card", "virtual card", "card Keras"
 # As a fraction of the CPU's loss. cuDNN has algorithms that round more than a plain sum does.
-LOSS_TOLERANCE = 0.01
+LOSS_TOLERANCE = 0.005
 _COMPUTATIONS = ("card-matmul", "card-convolution", "card-training")
 # OpenCL looks for its drivers in that folder.
 _NO_CARD = {VISIBLE: "", "OCL_ICD_VENDORS": str(PROBES)}

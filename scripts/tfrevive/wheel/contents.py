@@ -43,7 +43,7 @@ class Contents:
     """False for the outputs of a single label, which need hold no code for the device."""
     least_cudnn: Version | None = None
     """The oldest cuDNN that its package's own metadata allows."""
-    ptx_compiler: Version | None = None
+    ptx_compiler: str | None = None
     """For a retargeted wheel, the driver whose compiler made its cubins."""
 
     @cached_property

@@ -18,7 +18,7 @@ def driver_findings(subject: Subject, driver: str | None) -> Iterator[Finding]:
         cause = f"This TensorFlow's CUDA needs driver {for_cuda} or later, not {driver}."
         cure = f"{update} Or take a route that `doctor` lists for this driver."
         yield Finding("driver-too-old", "error", cause, cure)
-    elif compiler and Version(driver) < driver_for(compiler):
+    elif compiler and Version(driver) < driver_for(Version(compiler)):
         cause = f"Driver {driver} does not support this wheel's code, which {compiler} compiled."
         cure = f"{update} Or retarget on the machine with that driver: install --route retarget"
         yield Finding("driver-too-old", "error", cause, cure)

@@ -70,7 +70,7 @@ def read_contents(path: Path) -> Contents:
         floor = least_cudnn("".join(_text(path, source, info) for info in about))
         notices = (info for info in members if info.filename.endswith(f".dist-info/{NOTICE}"))
         made_by = _PTX_COMPILER.search("".join(_text(path, source, info) for info in notices))
-        compiler = Version(made_by[1]) if made_by else None
+        compiler = made_by[1] if made_by else None
         return Contents(path, binaries, name, config, least_cudnn=floor, ptx_compiler=compiler)
 
 

@@ -1,0 +1,233 @@
+"""What `install` does about a card that is wrong, busy or changed.
+
+The cards are virtual. The wheel is a stand-in that installs in a moment: it computes on the CPU,
+and spoils the result if one small kernel goes wrong on the card. test_retarget.py has the real one.
+"""
+
+import json
+import platform
+import sys
+from itertools import combinations
+
+import pytest
+
+from tests.support.binaries import CUBIN, container, library
+from tests.support.command import INVOKE, call
+from tests.support.needs import program
+from tests.support.plans import plan_for
+from tests.support.stand_in_wheels import package
+from tests.virtual_card.machine import Card, VirtualMachine
+from tfrevive.runtime.hidden_cards import OPENCL_DEVICES, hide_only
+from tfrevive.toolchain.sources import Sources
+from tfrevive.workflows.install import Order
+
+PACKAGE = '''
+import ctypes
+from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
+
+KERNEL = b""".target sm_30
+.entry mark(.param .u64 flags) { .reg .b64 %at; .reg .b32 %block;
+ld.param.u64 %at, [flags]; mov.u32 %block, %ctaid.x; mad.wide.u32 %at, %block, 1, %at;
+st.global.u8 [%at], 1; ret; }"""
+
+def ask(function, *arguments):
+    driver, name = ctypes.CDLL("libcuda.so.1"), c_char_p()
+    if status := getattr(driver, function)(*arguments):
+        driver.cuGetErrorName(status, byref(name))
+        raise RuntimeError(name.value.decode())
+
+def build_info():
+    return {"host_gcc": "none", "nvcc_gcc": "none"}
+
+def open_cards():
+    """The number that each visible card has in the machine."""
+    count, place, numbers = c_int(), ctypes.create_string_buffer(16), []
+    ctypes.CDLL("libcuda.so.1").cuDeviceGetCount(byref(count))
+    for card in range(count.value):
+        ask("cuDeviceGetPCIBusId", place, 16, card)
+        numbers.append(int(place.value[6:7]))
+    return numbers
+
+def factor(device):
+    if device < 0:
+        return 1
+    context, module, kernel, flags = c_void_p(), c_void_p(), c_void_p(), c_void_p()
+    ask("cuDevicePrimaryCtxRetain", byref(context), 0)
+    ask("cuModuleLoadData", byref(module), KERNEL)
+    ask("cuModuleGetFunction", byref(kernel), module, b"mark")
+    ask("cuMemAlloc_v2", byref(flags), c_size_t(2))
+    ask("cuMemsetD8_v2", flags, 0, c_size_t(2))
+    arguments = byref(c_void_p(ctypes.addressof(flags)))
+    ask("cuLaunchKernel", kernel, 2, 1, 1, 1, 1, 1, 0, None, arguments, None)
+    return sum(ctypes.string_at(flags, 2)) / 2
+
+def matmul(left, right, device=-1):
+    scale = factor(device)
+    return [[scale * sum(a * b for a, b in zip(row, it)) for it in zip(*right)] for row in left]
+
+def convolve(image, window, device=-1):
+    return matmul(image, image, device)
+'''
+GOOD, WRONG = Card(), Card(defect="wrong")
+SEEN = "import tfrevive_demo; print(tfrevive_demo.open_cards())"
+
+
+class Owner:
+    def __init__(self, folder):
+        self.folder, self.into = folder, folder / "my env"
+        self.wheel = self.make_wheel("1")
+
+    def make_wheel(self, version):
+        sections = {".nv_fatbin": container((CUBIN, 30))}
+        code = {"kernels.so": library(self.folder / "kernels.so", sections=sections).read_bytes()}
+        return package(self.folder / "dist/demo", "tfrevive_demo", PACKAGE, version, more=code)
+
+    def has(self, *cards, **machine):
+        self.machine = VirtualMachine(self.folder / "machine", *cards, **machine)
+        return self
+
+    def install(self, expect, **variables):
+        """As for a wheel that has just been built, no flag names it."""
+        flags = ["--target=demo", f"--set=python={sys.executable}", "--offline"]
+        env = self.machine.variables | variables
+        argv = [*INVOKE, "install", f"--into={self.into}", *flags]
+        done = call(*argv, cwd=self.folder, env=env, expect=expect)
+        assert ("Ready." in done.stdout) == (expect == 0)
+        return done.stdout + done.stderr
+
+    def python(self, script, *flags, **variables):
+        argv = [self.into / "venv/bin/python", *flags, "-c", script]
+        return call(*argv, cwd=self.folder, env=self.machine.variables | variables)
+
+    def sees(self, script=SEEN, *flags, **variables):
+        return json.loads(self.python(script, *flags, **variables).stdout)
+
+    @property
+    def report(self):
+        return self.into / "card-report.json"
+
+
+@pytest.fixture
+def owner(tmp_path, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return Owner(tmp_path)
+
+
+@pytest.mark.parametrize("defect", ["wrong", "crashes"])
+def test_a_card_that_fails_is_hidden_until_it_passes(owner, defect):
+    said = owner.has(Card(defect=defect)).install(expect=1)
+    assert "Virtual card (3.0) failed its checks, so it is hidden" in said
+    assert "To check again" in said
+    assert "failed its checks, so TensorFlow cannot see it" in owner.python(SEEN).stderr
+    assert owner.sees() == []
+    assert owner.python("pass").stderr == ""
+
+    # Neither looking away nor a check that cannot run is a pass.
+    assert "has not passed them since" in owner.install(expect=1, CUDA_VISIBLE_DEVICES="")
+    owner.has(Card(defect="busy")).install(expect=1)
+    assert owner.has(GOOD).sees() == []
+
+    assert "hidden" not in owner.install(expect=0)
+    assert (owner.sees(), owner.python(SEEN).stderr) == ([0], "")
+
+
+def test_other_cards_stay_however_python_is_started(owner):
+    owner.has(GOOD, WRONG, Card("3.5")).install(expect=1)
+    assert owner.sees() == owner.sees(SEEN, "-I") == [0, 2]
+    for chosen, seen in {"1": [], "2,1,0": [2, 0], "GPU-22,GPU-33": [2], "": []}.items():
+        assert owner.sees(CUDA_VISIBLE_DEVICES=chosen) == seen
+        setting = f"import os; os.environ['CUDA_VISIBLE_DEVICES'] = {chosen!r}"
+        assert owner.sees(f"{setting}; {SEEN}") == seen
+        assert owner.sees(f"import tfrevive_demo; {setting}; {SEEN}") == seen
+    dropped = f"import os, tfrevive_demo; del os.environ['CUDA_VISIBLE_DEVICES']; {SEEN}"
+    assert owner.sees(dropped, CUDA_VISIBLE_DEVICES="0") == [0, 2]
+    child = f"import subprocess, sys, tfrevive_demo; s.run([sys.executable, '-c', {SEEN!r}])"
+    assert owner.sees(child) == [0, 2]
+
+    # It has been taken out.
+    owner.has(GOOD).install(expect=0)
+    (owner.into / "hidden-cards/cards.json").write_text("{")
+    assert owner.sees() == []
+    assert "cards.json is damaged" in owner.install(expect=2)
+
+
+@pytest.mark.parametrize(
+    ("card", "why"),
+    [(Card(defect="busy"), "The card is busy"), (Card(free_mb=0), "too little free memory")],
+)
+def test_a_check_that_could_not_run_hides_nothing_and_is_no_pass(owner, card, why):
+    said = owner.has(card).install(expect=1)
+    assert why in said
+    assert "hidden" not in said
+    assert owner.sees() == [0]
+    assert not owner.report.exists()
+
+
+def test_the_earlier_tensorflow_stays_and_loses_the_wrong_card_too(owner):
+    owner.has(GOOD).install(expect=0)
+    # An earlier release wrote none of these.
+    for file in owner.into.glob("venv/lib/*/site-packages/tf-revive-*card*.pth"):
+        file.unlink()
+    owner.make_wheel("2")
+    said = owner.has(WRONG).install(expect=1)
+    assert "The earlier TensorFlow stays" in said
+    assert "so it is hidden" in said
+    assert list(owner.into.glob("venv/lib/*/site-packages/tfrevive_demo-1.dist-info"))
+    assert owner.sees() == []
+
+
+def test_a_card_that_no_driver_offers_is_not_ready(owner):
+    (owner.has(GOOD).machine.folder / "libcuda.so.1").unlink()
+    assert "Virtual card: NVIDIA's driver is not installed" in owner.install(expect=1)
+
+
+def test_the_report_says_what_happened_and_nothing_private(owner):
+    assert str(owner.report) in owner.has(GOOD, Card("3.7", "crashes")).install(expect=1)
+    text = owner.report.read_text()
+    report = json.loads(text)
+    assert (report["format"], report["real"], report["driver"]) == (1, False, "470.256.02")
+    verdicts = [(card["capability"], card["verdict"]) for card in report["cards"]]
+    assert verdicts == [("3.0", "passed"), ("3.7", "wrong")]
+    assert report["cards"][0]["checks"][0]["status"] == "simulated"
+    assert "this card was told to crash" in text
+    for private in (str(owner.folder), owner.into.name, platform.node(), "1111", "2222"):
+        assert private not in text
+
+
+def test_the_card_gives_memory_as_it_is_needed_unless_the_user_says_otherwise(owner):
+    owner.has(GOOD).install(expect=0)
+    script = "import os; print(os.environ['TF_FORCE_GPU_ALLOW_GROWTH'])"
+    assert owner.sees(script) is True
+    assert owner.sees(script, TF_FORCE_GPU_ALLOW_GROWTH="false") is False
+
+
+def test_a_wrong_opencl_device_is_hidden_from_the_real_opencl(owner):
+    owner.has(GOOD).install(expect=0)
+    script = f"import os, tfrevive_demo; os.system('{program('clinfo')} --list')"
+    assert "Device" in owner.python(script).stdout
+    hide_only([OPENCL_DEVICES], owner.into)
+    assert "Device" not in owner.python(script).stdout
+
+
+def test_a_change_of_card_driver_or_choice_is_another_installation(owner, cache, monkeypatch):
+    target = plan_for("cc30").target
+
+    def recipe(*cards, visible=None, **machine):
+        with monkeypatch.context() as patch:
+            variables = owner.has(*cards, **machine).machine.variables
+            for name, value in {**variables, "CUDA_VISIBLE_DEVICES": visible}.items():
+                if value is not None:
+                    patch.setenv(name, value)
+            return Order(owner.into, cache, Sources()).recipe(target)
+
+    recipes = [
+        recipe(GOOD),
+        recipe(Card("3.5")),
+        recipe(GOOD, GOOD),
+        recipe(GOOD, driver="418.226.00"),
+        recipe(GOOD, visible=""),
+        recipe(GOOD, GOOD, visible="0"),
+        recipe(GOOD, GOOD, visible="1"),
+    ]
+    assert all(one != other for one, other in combinations(recipes, 2))
+    assert recipe(GOOD) == recipes[0]
