@@ -21,7 +21,7 @@ from tests.docs.pages import README, steps
 from tests.integration import retargeted
 from tests.integration.inspecting import record_of, statuses
 from tests.integration.parts import official_wheel, ptx_compiler
-from tests.integration.using import activated, assert_it_trains, assert_ready, home_variables
+from tests.integration.using import activated, assert_it_trains, assert_ready, home_variables, on
 from tests.support.command import INVOKE, NOX, ROOT, call
 from tests.support.drivers import driver_runfile
 from tests.support.machines import assert_it_learned, profile
@@ -131,7 +131,7 @@ def readme_commands(user, home, machine, expect):
 
 
 def fit_cnn(into, machine, *variables):
-    prefix = ("env", "-i", "PATH=/usr/bin:/bin", f"LD_LIBRARY_PATH={machine.folder}", *variables)
+    prefix = on(machine, *variables)
     done = activated(into, "python", ROOT / "tests/integration/keras_cnn.py", prefix=prefix)
     return json.loads(done.stdout), done.stderr
 
@@ -159,7 +159,7 @@ def test_the_readmes_commands_train_on_a_virtual_3_0_card(user, tmp_path):
     assert not machine.used()
 
     def free_mb(*variables):
-        prefix = ("env", "-i", f"LD_LIBRARY_PATH={machine.folder}", "PATH=/bin", *variables)
+        prefix = on(machine, *variables)
         return int(activated(into, "python", "-c", FREE_MB, prefix=prefix).stdout)
 
     assert free_mb("TF_FORCE_GPU_ALLOW_GROWTH=false") < 300 < 900 < free_mb()
@@ -190,6 +190,9 @@ def test_with_a_faulty_card_they_end_with_the_card_hidden(user, tmp_path):
     assert fitted["device"].endswith("CPU:0")
     assert "failed its checks, so TensorFlow cannot see it" in said
     assert not machine.used()
+    insisting = "os.environ['CUDA_VISIBLE_DEVICES'] = '0'; print(tf.test.gpu_device_name())"
+    python = ["python", "-c", f"import os, tensorflow as tf; {insisting}"]
+    assert activated(tmp_path / "tensorflow", *python, prefix=on(machine)).stdout == "\n"
     remove_tree(tmp_path / "tensorflow")
 
 

@@ -7,9 +7,16 @@ import json
 
 import pytest
 
-from tests.integration.using import activated, assert_cudnn_is_whole, assert_it_trains, assert_ready
+from tests.integration.using import (
+    activated,
+    assert_cudnn_is_whole,
+    assert_it_trains,
+    assert_ready,
+    on,
+)
 from tests.support.command import call
 from tests.support.machines import CELERON, CORE_2, K10, WITH_AVX, profile
+from tests.virtual_card.machine import Card, VirtualMachine
 from tfrevive.core.files import remove_tree
 from tfrevive.smoke.probing import PROBES
 from tfrevive.smoke.real_card import LOSS_TOLERANCE
@@ -27,6 +34,14 @@ assert (nvcc / "nvvm/libdevice/libdevice.10.bc").is_file()
 assert Path(shutil.which("ptxas")).samefile(nvcc / "bin/ptxas")
 Path("k.ptx").write_text(".version 7.8\\n.target sm_35\\n.address_size 64\\n.entry k() { ret; }")
 subprocess.run(["ptxas", "-arch=sm_35", "k.ptx", "-o", "k.cubin"], check=True)
+"""
+# A power needs libdevice.
+XLA_POWER = """
+import numpy, tensorflow as tf
+try:
+    tf.function(lambda x: x**x, jit_compile=True)(numpy.ones(4, "float32"))
+except tf.errors.InternalError as error:
+    print(error)
 """
 
 
@@ -66,6 +81,10 @@ def assert_the_card_checks_model_fits(into):
 def test_a_35_card(install, into):
     assert_ready(install(card="GeForce GTX 780"), into, "official-2.14", "3.5")
     activated(into, "python", "-c", XLA_TOOLS)
+    # The virtual card cannot run machine code. So this ends as the driver gets XLA's work.
+    machine = VirtualMachine(into.parent / "machine", Card("3.5"))
+    assert "CUBIN" in activated(into, "python", "-c", XLA_POWER, prefix=on(machine)).stdout
+    assert machine.used() == {"refused a cubin for sm_35"}
 
     # pip needs this machine's own settings to reach its index.
     activated(into, "pip", "install", "pandas", "matplotlib", "scikit-learn", prefix=())

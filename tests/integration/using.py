@@ -35,6 +35,11 @@ def home_variables(home):
     return {"HOME": home, **{n: os.environ.get(n, Path.home() / f) for n, f in folders.items()}}
 
 
+def on(machine, *variables):
+    """A prefix like BARE, for a virtual machine."""
+    return ("env", "-i", "PATH=/usr/bin:/bin", f"LD_LIBRARY_PATH={machine.folder}", *variables)
+
+
 def activated(into, *argv, prefix=BARE, **more):
     script = '. "$0/activate"; exec "$@"'
     return call(*prefix, "sh", "-euc", script, into, *argv, cwd=into.parent, **more)

@@ -18,7 +18,9 @@ import types
 import unittest
 
 from absl import flags
+from tensorflow.python import kernel_tests
 from tensorflow.python.framework import test_util
+from tensorflow.python.platform import test as tf_test
 
 SECONDS_FOR_A_TEST = 120
 # Modules that were later split off, and the module that had their content before.
@@ -41,7 +43,13 @@ LATER_DECORATORS = (
 )
 
 
-def bridge_renamings():
+def unless_it_asks(pred, skip_message):
+    return unittest.skipIf(pred(), skip_message)
+
+
+def bridge_renamings(file):
+    kernel_tests.__path__.append(os.path.dirname(os.path.dirname(file)))
+    vars(tf_test).setdefault("disable_with_predicate", unless_it_asks)
     for new, old in SPLIT_FROM.items():
         name = f"tensorflow.python.{new}"
         try:
@@ -64,8 +72,10 @@ def use_the_card_by_default():
 
 
 def tests_in(file):
+    # Some files make their tests only when they are the main program.
+    tf_test.main = lambda: None
     module = types.ModuleType("upstream")
-    vars(module).update(runpy.run_path(file, run_name="upstream"))
+    vars(module).update(runpy.run_path(file, run_name="__main__"))
     for suite in unittest.defaultTestLoader.loadTestsFromModule(module):
         for test in suite:
             if test._testMethodName != "test_session":
@@ -75,10 +85,10 @@ def tests_in(file):
 def main(file, results, wanted=None):
     def record(name, outcome, detail=""):
         with open(results, "a") as stream:
-            print(json.dumps([name, outcome, detail[-1500:]]), file=stream)
+            print(json.dumps([name, outcome, detail]), file=stream)
 
     flags.FLAGS.mark_as_parsed()
-    bridge_renamings()
+    bridge_renamings(file)
     use_the_card_by_default()
     tests = dict(tests_in(file))
     if wanted:

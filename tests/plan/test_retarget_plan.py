@@ -181,9 +181,8 @@ def test_a_driver_gets_only_cubins_that_it_supports(tmp_path, monkeypatch, drive
     monkeypatch.setenv("LD_LIBRARY_PATH", "")
     runner = replace(K600, driver=driver)
     elsewhere = plan_for(NAME, runner=runner)
-    assert (
-        (elsewhere.build_tag == plan.build_tag) == (not errors(elsewhere)) == (compiler != driver)
-    )
+    is_pinned = compiler != driver
+    assert (elsewhere.build_tag == plan.build_tag) == (not errors(elsewhere)) == is_pinned
     if compiler == driver:
         assert errors(elsewhere)["driver-too-old"].cure.endswith(own.name)
         assert not errors(plan_for(NAME, f"ptx-compiler={own}", runner=runner))

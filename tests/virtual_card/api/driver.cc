@@ -183,7 +183,7 @@ CUresult cuMemFree(CUdeviceptr address) {
 
 CUresult cuMemHostAlloc(void** address, size_t bytes, unsigned) {
   auto turn = take_turn();
-  return give(address, allocate(bytes));
+  return give(address, allocate(bytes, /*is_pinned=*/true));
 }
 
 CUresult cuMemFreeHost(void* address) {
@@ -245,6 +245,11 @@ CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void* d
   return OK;
 }
 
+CUresult cuLaunchHostFunc(CUstream, CUhostFn function, void* data) {
+  function(data);
+  return OK;
+}
+
 // ---- Kernels
 
 CUresult cuModuleLoadData(CUmodule* module, const void* data) {
@@ -252,7 +257,10 @@ CUresult cuModuleLoadData(CUmodule* module, const void* data) {
   auto* image = static_cast<const char*>(data);
   if (is_fat_binary(image)) return give(module, &module_in(image, current_card()));
   // A bare cubin is machine code, which this card cannot run.
-  if (image[0] == '\x7f') return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  if (image[0] == '\x7f') {
+    note_use("refused a cubin for sm_" + std::to_string(image[48]));
+    return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  }
   return give(module, read_module(image, current_card().capability));
 }
 

@@ -8,6 +8,7 @@
 
 #include "../fatbin.h"
 #include "../launch.h"
+#include "../memory.h"
 #include "takeover.h"
 
 namespace {
@@ -87,6 +88,13 @@ STAND_IN(cudaPeekAtLastError) { return last_error; }
 
 STAND_IN(cudaFree, CUdeviceptr address) { return cuMemFree(address); }
 
+// CUDA 10's answer begins with the kind of memory, twice over.
+STAND_IN(cudaPointerGetAttributes, cudaMemoryType* kinds, uint64_t address) {
+  auto turn = take_turn();
+  kinds[0] = kinds[1] = is_on_card(address) ? cudaMemoryTypeDevice : cudaMemoryTypeHost;
+  return cudaSuccess;
+}
+
 STAND_IN(cudaMemsetAsync, CUdeviceptr to, int value, size_t bytes) {
   return cuMemsetD8(to, value, bytes);
 }
@@ -99,6 +107,11 @@ STAND_IN(cudaMemcpyAsync, void* to, const void* from, size_t bytes) {
 
 STAND_IN(cudaStreamAddCallback, CUstream stream, CUstreamCallback callback, void* data) {
   return cuStreamAddCallback(stream, callback, data, 0);
+}
+
+STAND_IN(cudaDeviceGetStreamPriorityRange, int* least, int* greatest) {
+  *least = *greatest = 0;
+  return cudaSuccess;
 }
 
 DOES_NOTHING(cudaStreamQuery)
@@ -118,6 +131,7 @@ STAND_IN(__cudaRegisterFunction, const char** container, const void* host_functi
   return cudaSuccess;
 }
 
+DOES_NOTHING(cudaDeviceSetSharedMemConfig)
 DOES_NOTHING(__cudaRegisterFatBinaryEnd)
 DOES_NOTHING(__cudaRegisterVar)
 DOES_NOTHING(__cudaUnregisterFatBinary)

@@ -18,8 +18,11 @@
 namespace {
 
 // TensorFlow opens these only later. Without the real files it ignores the card, as it should.
-const char* const kLibraries[] = {"libcudart.so.10.0", "libcudart.so.10.1", "libcudart.so.10.2",
-                                  "libcublas.so.10.0", "libcublas.so.10",   "libcudnn.so.7"};
+const char* const kLibraries[] = {
+    "libcudart.so.10.0", "libcudart.so.10.1", "libcudart.so.10.2", "libcublas.so.10.0",
+    "libcublas.so.10", "libcudnn.so.7",
+    // Only so that XLA starts. These releases have no PTX for a Kepler card.
+    "libcudart.so.11.0", "libcudnn.so.8"};
 // Only a file that has the whole run-time linked into it has this function.
 constexpr std::string_view kSignOfRuntime = "__cudaGetExportTableInternal";
 // nvcc writes one for each CUDA file. It tells the run-time about that file's kernels.

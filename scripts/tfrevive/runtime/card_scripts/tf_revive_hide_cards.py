@@ -9,7 +9,7 @@ import json
 import os
 import subprocess
 import sys
-from typing import Any, Callable, Dict
+from typing import Any, Callable, Dict, Set
 
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 PACKAGES = ("tensorflow", "tensorflow_core", "tfrevive_demo")
@@ -31,7 +31,7 @@ class Hider:
     def __init__(self) -> None:
         self.asked: Dict[str, str] = {}
         """The variables as the user and the program have set them."""
-        self.told = False
+        self.told: Set[str] = set()
         self.started = False
 
     def find_spec(self, name: str, *_: Any, **__: Any) -> None:
@@ -78,14 +78,12 @@ class Hider:
             # OpenCL looks for its drivers in this folder, and ours has none.
             really_set("OCL_ICD_VENDORS", FOLDER)
             names.append(hidden[OPENCL])
-        if names:
-            self.tell(
-                f"the {' and the '.join(names)} failed its checks, so TensorFlow cannot see it"
-            )
+        for name in names:
+            self.tell(f"the {name} failed its checks, so TensorFlow cannot see it")
 
     def tell(self, what: str) -> None:
-        if not self.told:
-            self.told = True
+        if what not in self.told:
+            self.told.add(what)
             cure = "To check again, repeat the command that installed this environment."
             print(f"tf-revive: {what}. {cure}", file=sys.stderr)
 
