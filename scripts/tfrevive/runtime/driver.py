@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -66,7 +67,9 @@ def ask_driver(every_card: bool = False) -> Driver:
         env={**clean_environment(), **variables, "LD_LIBRARY_PATH": ":".join(folders)},
         timeout=PATIENCE_SECONDS,
     )
-    answer = json.loads(result.output.splitlines()[-1]) if result.ok else {}
+    # The driver can print lines of its own.
+    found = re.search(r"^\{.*", result.output, re.MULTILINE)
+    answer = json.loads(found[0]) if found else {}
     return Driver(
         version=survey.driver,
         folders=folders,

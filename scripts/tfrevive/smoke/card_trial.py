@@ -47,7 +47,9 @@ def try_cards(
     verdicts = {result.card.id: result.verdict for result in results}
     still = [card for card in hidden if verdicts.get(card.id) not in ("passed", "wrong")]
     checks = checks_in(results, driver)
-    if not results and (idle := _left_idle(environment.subject, driver)):
+    if set(verdicts.values()) <= {"not tried"} and (
+        idle := _left_idle(environment.subject, driver)
+    ):
         checks = [idle]
     checks += _unproven(still, environment.subject, driver)
     return CardTrial(
@@ -61,7 +63,8 @@ def _left_idle(subject: Subject, driver: Driver) -> Check | None:
     if not meant or VISIBLE in driver.variables:
         return None
     cure = "`doctor` says what the card needs. Then run the same command again."
-    return Unfinished(NAME, "failed", f"{meant[0].name}: {driver.problem}", cure)
+    problem = driver.problem or "NVIDIA's driver ignores it."
+    return Unfinished(NAME, "failed", f"{meant[0].name}: {problem}", cure)
 
 
 def _unproven(hidden: Sequence[ShownCard], subject: Subject, driver: Driver) -> Iterator[Check]:
