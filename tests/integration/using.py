@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.support.command import call
 from tests.support.machines import assert_it_learned, first_model
 from tests.support.needs import program
-from tests.virtual_card.building import driver_library
+from tests.virtual_card.machine import VirtualMachine
 
 BARE = ("env", "-i", "PATH=/usr/bin:/bin", "CUDA_VISIBLE_DEVICES=")
 
@@ -54,7 +54,7 @@ def assert_it_trains(into, cpu=None):
 
 def assert_cudnn_is_whole(into):
     """On a system that has the driver only as libcuda.so.1."""
-    prefix = (*BARE, f"LD_LIBRARY_PATH={driver_library().parent}")
+    prefix = on(VirtualMachine(into.parent / "driver with no card"))
     version, *parts = activated(into, "python", "-c", OPEN_CUDNN, prefix=prefix).stdout.split()
     assert len(parts) == {"7": 0, "8": 6, "9": 4}[version[0]], parts
 
