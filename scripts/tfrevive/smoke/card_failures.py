@@ -11,6 +11,8 @@ from tfrevive.smoke.report import Check, Unfinished
 
 # Every probe words a wrong value so.
 _WRONG_VALUE = " instead of "
+# That is the wheel's doing, and the card gets no work from it anyway.
+_TURNED_AWAY = "It created no GPU device."
 _EXCUSES = {
     "The card is busy.": (
         r"DEVICES?_UNAVAILABLE|busy or unavailable|PrimaryCtxRetain: CUDA_ERROR_INVALID_DEVICE"
@@ -43,4 +45,6 @@ def judged(check: Check, result: Result, detail: str) -> Check:
     from tfrevive.diagnose.explain import explain_text
 
     faults = errors_in(explain_text(_HARMLESS.sub("", result.output)))
-    return replace(check, cure=f"{explained(faults)}\n{where}" if faults else where)
+    kind = Unfinished if _TURNED_AWAY in detail else Check
+    cure = f"{explained(faults)}\n{where}" if faults else where
+    return kind(check.name, "failed", check.reason, cure)

@@ -24,9 +24,8 @@ class CardTrial:
 
 def require_driver(subject: Subject, driver: Driver) -> None:
     """Refuses, before anything is installed, code that this machine's driver does not support."""
-    capabilities = {it.capability for it in driver.cards} | {
-        it.capability for it in driver.installed
-    }
+    capabilities = [it.capability for it in driver.installed]
+    capabilities += (it.capability for it in driver.cards)
     if any(is_for(subject, it) for it in capabilities if it):
         for finding in driver_findings(subject, driver.version):
             raise BadInput(finding.cause, finding.cure)
@@ -47,14 +46,12 @@ def try_cards(
     verdicts = {result.card.id: result.verdict for result in results}
     still = [card for card in hidden if verdicts.get(card.id) not in ("passed", "wrong")]
     checks = checks_in(results, driver)
-    if set(verdicts.values()) <= {"not tried"} and (
-        idle := _left_idle(environment.subject, driver)
-    ):
+    none_tried = all(verdict == "not tried" for verdict in verdicts.values())
+    if none_tried and (idle := _left_idle(environment.subject, driver)):
         checks = [idle]
     checks += _unproven(still, environment.subject, driver)
-    return CardTrial(
-        [*still, *(it.card for it in results if it.verdict == "wrong")], checks, results
-    )
+    wrong = [result.card for result in results if result.verdict == "wrong"]
+    return CardTrial([*still, *wrong], checks, results)
 
 
 def _left_idle(subject: Subject, driver: Driver) -> Check | None:

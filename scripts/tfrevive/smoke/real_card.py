@@ -179,6 +179,5 @@ def _worded(check: Check, driver: Driver, cache: Cache) -> Check:
     if not driver.is_virtual:
         return check
     name = VIRTUAL_NAME if check.name == NAME else check.name
-    return replace(
-        check, name=name, status="simulated" if check.status == "passed" else check.status
-    )
+    status = "simulated" if check.status == "passed" else check.status
+    return replace(check, name=name, status=status)

@@ -113,9 +113,10 @@ def install(subject: Subject, order: Order, smoke: bool = False) -> Installed:
             checks = try_on_cpu(new, thorough=smoke)
         checks += try_libraries(new)
         machine, cards = this_machine(), try_cards(new, order.driver, hidden, cache, sources)
-        checks += (
-            try_on_machine(new, cards.checks, machine, cache, sources) if smoke else cards.checks
-        )
+        if smoke:
+            checks += try_on_machine(new, cards.checks, machine, cache, sources)
+        else:
+            checks += cards.checks
         report = write_card_report(order.into, new.subject, cards.results, order.driver, machine)
         # A card can be at fault whichever TensorFlow found it out, so the earlier one loses it too.
         hide_only(either := [*dict.fromkeys([*hidden, *cards.to_hide])], order.into)
