@@ -17,6 +17,7 @@ from tfrevive.core.folders import Cache
 from tfrevive.runtime.environment import Environment, temporary_environment
 from tfrevive.smoke.card_kernels import FAMILIES, check_kernels
 from tfrevive.smoke.probing import PROBES
+from tfrevive.smoke.report import Unfinished
 from tfrevive.smoke.simulation import build_stand_ins
 from tfrevive.toolchain.sources import Sources
 from tfrevive.wheel.subject import find_subject
@@ -101,7 +102,9 @@ def test_a_crash_or_a_failure_hides_no_other_family(wheel):
     faults = {"Cumsum": "abort", "Where": "error", "TopK": "dropped tail", "Gather": "full"}
     families = ["scans", "where", "top_k", "gathers", "batch norm"]
     checks = wheel.check(wheel.stand_in(**faults), families)
-    assert [checks[name].status for name in families] == 3 * ["failed"] + 2 * ["passed"]
+    assert [checks[name].status for name in families] == 4 * ["failed"] + ["passed"]
+    # A lack of memory is no pass, and no reason to hide the card either.
+    assert [name for name in families if isinstance(checks[name], Unfinished)] == ["gathers"]
     assert checks["scans"].reason.startswith(
         "Python was killed by signal 6 (Aborted). The last case begun was Cumsum float32 [2]."
     )

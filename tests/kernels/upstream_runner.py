@@ -71,7 +71,7 @@ def use_the_card_by_default():
         function.__defaults__ = tuple(it.name == "use_gpu" or it.default for it in parameters)
 
 
-def tests_in(file):
+def found_in(file):
     # Some files make their tests only when they are the main program.
     tf_test.main = lambda: None
     module = types.ModuleType("upstream")
@@ -90,7 +90,7 @@ def main(file, results, wanted=None):
     flags.FLAGS.mark_as_parsed()
     bridge_renamings(file)
     use_the_card_by_default()
-    tests = dict(tests_in(file))
+    tests = dict(found_in(file))
     if wanted:
         with open(wanted) as stream:
             tests = {name: tests[name] for name in json.load(stream)}
