@@ -141,8 +141,8 @@ def test_other_cards_stay_however_python_is_started(owner):
         assert owner.sees(f"import tfrevive_demo; {setting}; {SEEN}") == seen
     dropped = f"import os, tfrevive_demo; del os.environ['CUDA_VISIBLE_DEVICES']; {SEEN}"
     assert owner.sees(dropped, CUDA_VISIBLE_DEVICES="0") == [0, 2]
-    child = f"import subprocess, sys, tfrevive_demo; s.run([sys.executable, '-c', {SEEN!r}])"
-    assert owner.sees(child) == [0, 2]
+    spawn = f"subprocess.run([sys.executable, '-c', {SEEN!r}])"
+    assert owner.sees(f"import subprocess, sys, tfrevive_demo; {spawn}") == [0, 2]
 
     # It has been taken out.
     owner.has(GOOD).install(expect=0)
