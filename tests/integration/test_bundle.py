@@ -22,6 +22,9 @@ from tfrevive.toolchain import conda
 from tfrevive.toolchain.download import fetch
 from tfrevive.toolchain.sources import Sources
 
+# This part needs libz, and the system has none.
+LOAD_CUDNN = 'import ctypes, tensorflow; ctypes.CDLL("libcudnn_cnn_infer.so.8")'
+
 
 @pytest.fixture(scope="module")
 def old_root(home, tmp_path_factory):
@@ -104,3 +107,6 @@ def test_it_installs_and_trains(invoke, there, tmp_path, card, flags, release):
     output = there(". ~/tensorflow/activate; python first.py").stdout
     assert_it_learned(output)
     assert output.splitlines()[-1] == release
+    if card:
+        assert "libz.so.1" not in there("ls /lib64").stdout
+        there(f". ~/tensorflow/activate; python -c '{LOAD_CUDNN}'")

@@ -136,7 +136,7 @@ def test_install_makes_an_environment_that_needs_no_cache(invoke, home, tmp_path
     into, jupyter = tmp_path / "my tf (old)", tmp_path / "jupyter"
     flags = [f"--wheel={official_wheel('2.3.2')}", f"--into={into}", "--kernel"]
     shown = invoke("install", *flags, cwd=tmp_path, env={"JUPYTER_DATA_DIR": jupyter}).stdout
-    assert "libcudart.so.10.1.243" in shown
+    assert "Loaded libcudart.so.10.1, " in shown
     # All that follows is asked of a second installation, made over the first.
     (into / "venv/notes.txt").write_text("mine")
     invoke("install", *flags, cwd=tmp_path, env={"JUPYTER_DATA_DIR": jupyter})

@@ -3,6 +3,9 @@
 import ctypes
 import os
 
+# cuDNN 8 needs libz, which a bare system lacks. Importing TensorFlow loads Python's, as this does.
+import zlib  # noqa: F401
+
 from harness import Wrong, main
 
 # Asking for its version makes cuDNN open that part, and the part opens what it needs.
