@@ -104,3 +104,9 @@ def lock(current: nox.Session) -> None:
     """Write the conda-forge locks that are missing, or those named after --."""
     current.chdir(current.invoked_from)
     module(current, "tfrevive.toolchain.relock", *current.posargs)
+
+
+@session
+def lock_packages(current: nox.Session) -> None:
+    """Lock the Python packages of the ready routes that lack a lock, or of those named after --."""
+    module(current, "tfrevive.mirror.relock", *current.posargs)

@@ -4,7 +4,6 @@ import io
 
 import pytest
 
-from tests.support.binaries import CUBIN, container, gpu_wheel
 from tests.support.machines import CORE_2, profile
 from tests.support.plans import MACHINE
 from tfrevive.catalog.load import load_catalog
@@ -56,15 +55,6 @@ def test_consent_starts_the_build_for_that_machine(monkeypatch, yes):
         task.install(Options(into="env", gpu="Quadro K600", cpu="core2", yes=yes))
     (target,) = started.value.args
     assert (target.name, target.capabilities, target.march) == ("cc30", ("3.0",), "core2")
-
-
-def test_a_wheel_under_dist_is_still_what_a_plain_install_takes(tmp_path, capsys):
-    (tmp_path / "dist/cc30").mkdir(parents=True)
-    wheel = gpu_wheel(tmp_path / "dist/cc30", container((CUBIN, 30)))
-    machine = str(profile(tmp_path, "GTX 780"))
-    for more, expected in (({"profile": machine}, str(wheel)), ({"gpu": "3.5"}, "official-2.14")):
-        task.install(Options(into="env", dry=True, **more))
-        assert capsys.readouterr().out.startswith(f"Would install {expected} in")
 
 
 @pytest.mark.parametrize(

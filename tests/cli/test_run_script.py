@@ -11,6 +11,7 @@ from tests.support.needs import program
 TOO_OLD = "#!/bin/sh\nexit 1\n"
 # Passes the version check, and makes a virtualenv whose Python is itself.
 NEW_ENOUGH = """#!/bin/sh
+[ "$1" != -I ] || shift
 echo "${0##*/} $2" >> "$HOME/calls"
 if [ "$2" = pip ]; then echo "$*" > "$HOME/installed"; fi
 if [ "$2" = venv ]; then mkdir -p "$3/bin" && cp "$0" "$3/bin/python"; fi
@@ -89,3 +90,10 @@ def test_two_first_runs_at_once_make_one_virtualenv(run, tmp_path):
         list(pool.map(run, ["printenv"] * 2))
     calls = (tmp_path / "calls").read_text()
     assert (calls.count(" venv\n"), calls.count(" pip\n")) == (1, 1)
+
+
+@pytest.mark.parametrize(("name", "flag"), [("invoke", "--search-root"), ("nox", "--noxfile")])
+def test_the_tasks_are_found_from_any_folder(run, tmp_path, name, flag):
+    add(tmp_path / "bin/python3.12", NEW_ENOUGH)
+    add(tmp_path / "bin" / name, '#!/bin/sh\necho "$@"')
+    assert run(name).stdout.startswith(f"{flag} {tmp_path}/my project")

@@ -139,7 +139,9 @@ def test_a_plan_shows_no_credentials(invoke, flag, form):
 
 def test_audit_exits_by_its_verdict(invoke, tmp_path):
     file = gpu_wheel(tmp_path, container((CUBIN, 35)))
-    shown = json.loads(invoke("audit", "--wheel", file.name, "--json", expect=1).stdout)
+    shown = json.loads(
+        invoke("audit", "--wheel", file.name, "--target=cc30", "--json", expect=1).stdout
+    )
     assert (shown["ok"], shown["cubin"], shown["ptx"]) == (False, {"35": 1}, {})
     text = invoke("audit", "--wheel", file, "--set", "capabilities=3.5").stdout
     assert text.splitlines()[-1].startswith("PASS")

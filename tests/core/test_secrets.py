@@ -14,7 +14,20 @@ from tfrevive.toolchain.sources import Sources
         ("at http://me:s3cret@host/a@1", "at http://host/a@1"),
         ("HTTP://me:s3/cret@host/a", "HTTP://host/a"),
         ("ftp://me:s3/c@ret@host", "ftp://host"),
-        ("https://host/a?x=1&access_token=s3cret y", "https://host/a?x=1&access_token=<hidden> y"),
+        (
+            "https://host/a?x=1&access_token=s3 y",
+            "https://host/a?x=<hidden>&access_token=<hidden> y",
+        ),
+        ("https://host/a?sig=s3%2F#sha256=0", "https://host/a?sig=<hidden>#sha256=0"),
+        ("'http://host/?X-Amz-Credential=s3/c'", "'http://host/?X-Amz-Credential=<hidden>'"),
+        ("https://host/a?s3cret", "https://host/a?<hidden>"),
+        (
+            "retries exceeded with url: /a.whl?sv=s3 (",
+            "retries exceeded with url: /a.whl?sv=<hidden> (",
+        ),
+        ("https://host/t/s3cret/conda-forge", "https://host/t/<hidden>/conda-forge"),
+        ("--action_env=HF_TOKEN=s3cret", "--action_env=HF_TOKEN=<hidden>"),
+        *(2 * [text] for text in ("Start? [y/N]", "x = a?b:c", "Did you mean 'a'?\nThen x=1")),
         (
             "-Dhttps.proxyPassword=s3cret -DPASSWORD=1",
             "-Dhttps.proxyPassword=<hidden> -DPASSWORD=1",
@@ -24,7 +37,7 @@ from tfrevive.toolchain.sources import Sources
     ],
 )
 def test_credentials_go_and_the_rest_stays(text, shown):
-    assert without_credentials(text) == shown
+    assert without_credentials(text) == without_credentials(shown) == shown
 
 
 @pytest.mark.parametrize("proxy", ["me:s3cret@127.0.0.1:1", "http://me:s3 cret@127.0.0.1:1"])

@@ -36,9 +36,9 @@ def taken(patient, practice, name=None, host=None):
 def test_the_manuals_table_is_what_is_taken(practice):
     text = (ROOT / "docs/how-to/install.md").read_text()
     rows = re.findall(r"^\| ([^|`]+) \| `(\S+)`.* \| `(\S+)`.* \|$", text, re.M)
-    assert len(rows) == 6
+    assert len(rows) == 5
     for cards, *routes in rows:
-        for card in re.findall(r"\d\.\d", cards) or ["R9 290" if "SPIR" in cards else None]:
+        for card in re.findall(r"\d\.\d", cards) or [None, "R9 290"]:
             for cpu, route in zip(("haswell", "core2"), routes, strict=True):
                 assert taken(named_patient(card, cpu), practice, host=MACHINE).name == route, card
 
@@ -59,6 +59,16 @@ def test_card_cpu_glibc_and_driver_count_together(
     practice, machine, card, flags, glibc, driver, route
 ):
     assert taken(machine(card, flags, glibc, driver), practice).name == route
+
+
+def test_sycl_is_the_default_only_for_whoever_has_its_unpublished_files(practice):
+    radeon = named_patient("R9 290", "haswell")
+    (downloads := practice.cache.downloads).mkdir(parents=True)
+    for file in ("ComputeCpp-CE-1.0.3-Ubuntu.16.04-64bit.tar.gz", "1a2b3c4d5e6f.tar.gz"):
+        assert taken(radeon, practice, host=MACHINE).name == "official-2.22-cpu"
+        assert taken(radeon, practice, "sycl", host=MACHINE).name == "sycl"
+        (downloads / file).touch()
+    assert taken(radeon, practice, host=MACHINE).name == "sycl"
 
 
 def test_a_driver_that_suits_no_route_is_named(practice, machine):

@@ -45,17 +45,22 @@ def activated(into, *argv, prefix=BARE, **more):
     return call(*prefix, "sh", "-euc", script, into, *argv, cwd=into.parent, **more)
 
 
+def directly(into, *argv, prefix=BARE, **more):
+    """As an editor or cron starts it, with no `activate`."""
+    return call(*prefix, into / "venv/bin/python", *argv, cwd=into.parent, **more)
+
+
 def assert_it_trains(into, cpu=None):
     """With `cpu`, on that model of qemu's."""
     emulator = [program("qemu-x86_64"), "-cpu", cpu] if cpu else []
-    python = into / "venv/bin/python"
+    python = into / "venv/bin" / ("python-itself" if cpu else "python")
     assert_it_learned(activated(into, *emulator, python, "-c", first_model()).stdout)
 
 
 def assert_cudnn_is_whole(into):
     """On a system that has the driver only as libcuda.so.1."""
     prefix = on(VirtualMachine(into.parent / "driver with no card"))
-    version, *parts = activated(into, "python", "-c", OPEN_CUDNN, prefix=prefix).stdout.split()
+    version, *parts = directly(into, "-c", OPEN_CUDNN, prefix=prefix).stdout.split()
     assert len(parts) == {"7": 0, "8": 6, "9": 4}[version[0]], parts
 
 

@@ -4,22 +4,32 @@ import configparser
 from dataclasses import replace
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 from tests.support.binaries import wheel
 from tests.support.plans import MACHINE
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.errors import BadInput
+from tfrevive.mirror.old_glibc import glibc_of
 from tfrevive.runtime import cxx_library, old_cpu
 from tfrevive.runtime.additions import read_additions
-from tfrevive.runtime.constraints import configure_pip, constraints_text
+from tfrevive.runtime.constraints import clear_pip_conf, constraints_text
+from tfrevive.runtime.needs import pins_for
+from tfrevive.runtime.package_lock import lock_specs, locked_packages, package_of
 from tfrevive.runtime.ready import ready_subject, ready_target
+from tfrevive.toolchain.sources import Sources
 from tfrevive.wheel.subject import find_subject
 
 
-def installed(folder, name, version, *needs):
-    (info := folder / f"{name}-{version}.dist-info").mkdir()
+def installed(prefix, name, version, *needs, kind="dist-info"):
+    (info := prefix / f"lib/python3.8/site-packages/{name}-{version}.{kind}").mkdir(parents=True)
     lines = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {it}" for it in needs)]
-    (info / "METADATA").write_text("\n".join(lines))
+    (info / ("METADATA" if kind == "dist-info" else "PKG-INFO")).write_text("\n".join(lines))
+
+
+def constraints(subject, prefix):
+    return {it for it in constraints_text(subject, prefix).splitlines() if it[0] != "#"}
 
 
 def test_the_constraints_hold_the_wheels_own_bounds_and_the_catalogues(tmp_path):
@@ -27,22 +37,54 @@ def test_the_constraints_hold_the_wheels_own_bounds_and_the_catalogues(tmp_path)
     subject = find_subject(load_catalog(), file, None, [], tmp_path)
     needs = ("gast==0.3.3", "six", "wrapt<1.0", "old>=1.0.*", "scipy<1; extra == 'x'")
     installed(tmp_path, "tensorflow_cpu", "2.3.2", *needs)
-    for name in (
-        "gast 0.3.3",
-        "six 1.16",
-        "wrapt 1.12",
-        "scipy 1.5",
-        "numpy 1.18.5",
-        "protobuf 3.9",
-    ):
-        installed(tmp_path, *name.split())
-    lines = {it for it in constraints_text(subject, [tmp_path]).splitlines() if it[0] != "#"}
-    blocked = {line for line in lines if line.endswith("<0")}
-    assert {"tensorflow<0", "tensorflow-gpu<0"} <= blocked
-    assert "tensorflow-cpu<0" not in blocked
-    assert lines - blocked == {
-        *("tensorflow_cpu==2.3.2", "gast==0.3.3", "wrapt==1.12", "numpy<1.19", "protobuf<3.21")
+    installed(tmp_path, "wrapt", "1.12")
+    assert {it for it in constraints(subject, tmp_path) if not it.endswith("<0")} == {
+        *("tensorflow-cpu==2.3.2", "gast==0.3.3", "wrapt<1.0", "keras==2.4.*"),
+        *("numpy<1.19", "protobuf<3.21", "h5py<3"),
+        *("tensorflow==2.3.2+tf.revive", "tensorflow-gpu==2.3.2+tf.revive"),
     }
+    assert "tf-nightly<0" in constraints(subject, tmp_path)
+
+
+def test_conda_forges_build_is_held_to_what_it_was_compiled_with(tmp_path):
+    catalog = load_catalog()
+    target = ready_target(catalog, catalog.ready["conda-forge-2.14-cpu"], [], "core2")
+    installed(tmp_path, "tensorflow", "2.14.0", "wrapt<1.0")
+    installed(tmp_path, "wrapt", "1.12")
+    installed(tmp_path, "protobuf", "4.24.3-py3.8", kind="egg-info")
+    found = constraints(ready_subject(catalog, target, tmp_path), tmp_path)
+    assert found >= {"wrapt==1.12", "protobuf==4.24.3", "keras==2.14.*"}
+
+
+def test_every_release_before_keras_3_has_one_keras_and_an_old_gast_if_it_needs_one():
+    catalog = load_catalog()
+    for release in ["1.4.0", "1.13.2", "1.14.0", "1.15.5", *(f"2.{n}.0" for n in range(16))]:
+        lines = [it for span, its in catalog.constraints.items() if release in span for it in its]
+        (keras,) = (it for it in map(Requirement, lines) if it.name == "keras")
+        assert "3.0" not in keras.specifier
+        assert ("gast==0.2.2" in pins_for(catalog, Version(release))) == (
+            Version(release) < Version("1.15")
+        )
+
+
+def test_every_package_of_a_ready_route_is_locked(tmp_path):
+    catalog = load_catalog()
+    for ready in catalog.ready.values():
+        subject = ready_subject(catalog, ready_target(catalog, ready, [], "core2"), tmp_path)
+        locked = dict(map(package_of, pins := locked_packages(subject, Sources())))
+        assert bool(pins) == bool(specs := lock_specs(catalog, ready)), ready.name
+        assert ("numpy" in locked) == bool(ready.wheel)
+        for wanted in (Requirement(it) for it in specs if not it.endswith(".whl")):
+            assert locked[wanted.name] in wanted.specifier
+        for glibc in filter(None, (glibc_of(pin.file) for pin in pins)):
+            assert Version(glibc) <= Version(ready.glibc)
+
+
+def test_the_retargeted_wheel_has_the_lock_of_the_official_one(tmp_path):
+    catalog = load_catalog()
+    file = wheel(tmp_path, {}, name="tensorflow_gpu-2.2.3")
+    subject = find_subject(catalog, file, "cc30-retarget", [], tmp_path)
+    assert ("numpy", "1.18.5") in map(package_of, locked_packages(subject, Sources()))
 
 
 @pytest.mark.parametrize(("march", "set_"), [("x86-64", True), ("core2", True), ("nehalem", False)])
@@ -65,25 +107,14 @@ def test_the_newer_libstdcxx_is_used(tmp_path, monkeypatch, system, preloaded):
     assert (tmp_path / cxx_library.PRELOAD).exists() == preloaded
 
 
-def test_the_users_own_pip_settings_stay(tmp_path):
+def test_only_our_own_lines_leave_an_earlier_releases_pip_conf(tmp_path):
     (venv := tmp_path / "my env/venv").mkdir(parents=True)
-    (venv / "pip.conf").write_text("[global]\ntimeout = 9\n[install]\nconstraint = /mine.txt\n")
-    (own := venv.parent / "my-constraints.txt").write_text("pandas<2")
-    configure_pip(venv)
-    first = (venv / "pip.conf").read_text()
-    configure_pip(venv)
+    ours = " ".join((venv.parent / it).as_uri() for it in ("constraints.txt", "my-constraints.txt"))
+    text = f"[global]\ntimeout = 9\n[install]\nconstraint = {ours} /mine.txt\n"
+    (venv / "pip.conf").write_text(text)
+    clear_pip_conf(venv, venv.parent)
     (settings := configparser.RawConfigParser()).read(venv / "pip.conf")
-    names = [it.rpartition("/")[2] for it in settings["install"]["constraint"].split()]
-    assert names == ["constraints.txt", "my-constraints.txt", "mine.txt"]
-    assert (settings["global"]["timeout"], own.read_text()) == ("9", "pandas<2")
-    assert (venv / "pip.conf").read_text() == first
-
-
-def test_settings_that_cannot_be_read_are_kept_aside(tmp_path):
-    (venv := tmp_path / "venv").mkdir()
-    (venv / "pip.conf").write_text("timeout = 9")
-    configure_pip(venv)
-    assert [file.read_text() for file in venv.glob("pip.conf.kept*")] == ["timeout = 9"]
+    assert (settings["global"]["timeout"], settings["install"]["constraint"]) == ("9", "/mine.txt")
 
 
 @pytest.mark.parametrize(
@@ -92,6 +123,7 @@ def test_settings_that_cannot_be_read_are_kept_aside(tmp_path):
         (["pandas", " pandas "], ("pandas",)),
         (["pandas matplotlib", "a,b, c"], ("pandas", "matplotlib", "a", "b", "c")),
         (["pandas >= 1, <2", "dask[array]"], ("pandas >= 1, <2", "dask[array]")),
+        (["x @ https://host/x-1-py3-none-any.whl"], ("x @ https://host/x-1-py3-none-any.whl",)),
         (["tensorflow-datasets"], ("tensorflow-datasets",)),
     ],
 )
@@ -99,7 +131,10 @@ def test_packages_as_people_type_them(typed, packages):
     assert read_additions(typed) == packages
 
 
-@pytest.mark.parametrize("typed", ["", "--pre", "-r a.txt", "absent.whl", "pandas=2", "TensorFlow"])
+@pytest.mark.parametrize(
+    "typed",
+    ["", "--pre", "-r a.txt", "absent.whl", "pandas=2", "TensorFlow", "x @ http://host/x.whl"],
+)
 def test_what_is_no_package_never_reaches_pip(typed):
     with pytest.raises(BadInput):
         read_additions([typed])

@@ -1,5 +1,7 @@
 """Wheels of plain Python, which real pip installs in a moment. One stands in for the demo's."""
 
+import base64
+import hashlib
 import sys
 
 from tests.support.binaries import wheel
@@ -18,6 +20,12 @@ def main():
 """
 
 
+def _row(member):
+    name, data = member[0], member[1] if isinstance(member[1], bytes) else member[1].encode()
+    digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
+    return f"{name},sha256={digest},{len(data)}\n"
+
+
 def package(folder, name, text, version="1", needs=(), more=None):
     info = f"{name}-{version}.dist-info"
     lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
@@ -28,7 +36,7 @@ def package(folder, name, text, version="1", needs=(), more=None):
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         f"{info}/entry_points.txt": f"[console_scripts]\n{name} = {name}:main\n",
     }
-    members[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*members, f"{info}/RECORD"])
+    members[f"{info}/RECORD"] = "".join(map(_row, members.items())) + f"{info}/RECORD,,\n"
     folder.mkdir(parents=True, exist_ok=True)
     return wheel(folder, members, name=f"{name}-{version}", tag="py3-none-any")
 

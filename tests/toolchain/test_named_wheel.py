@@ -80,3 +80,28 @@ def test_a_version_that_is_not_offered_names_its_neighbours(cache, get, tmp_path
         wheel(tmp_path, {}, name=f"mine-{version}", tag=TAG)
     with pytest.raises(ReviveError, match=r"Did you mean '2\.8' or '2\.11'\?"):
         named_wheel("mine==2.9", "3.11", CATALOG, cache, Sources())
+
+
+@pytest.mark.parametrize("with_checksum", [False, True])
+def test_a_file_from_an_address_never_stands_for_the_indexs(get, server, tmp_path, with_checksum):
+    real = listed_wheel(tmp_path)
+    server.files[real.name] = imitation = real.read_bytes()[:-2] + b"\x01\x00!"
+    ending = f"#sha256={hashlib.sha256(imitation).hexdigest()}" * with_checksum
+    assert get(f"{server.url}/{real.name}{ending}").read_bytes() == imitation
+    assert get("mine==1.0").read_bytes() == real.read_bytes()
+    get(f"{server.url}/{real.name}{ending}")
+    assert get("mine==1.0", offline=True).read_bytes() == real.read_bytes()
+
+
+def test_an_address_with_neither_tls_nor_a_checksum_is_refused(get):
+    with pytest.raises(BadInput, match="https://"):
+        get(f"http://files.example.org/mine-1.0-{TAG}.whl")
+
+
+def test_a_signed_address_is_used_whole_and_shown_without_its_values(get, server, tmp_path, capsys):
+    file, query = listed_wheel(tmp_path), "?X-Amz-Credential=s3cret&sig=s3cret"
+    server.files[file.name + query] = file
+    get(f"{server.url}/{file.name}{query}")
+    with pytest.raises(ReviveError) as failure:
+        get(f"{server.url}/{file.name}{query}2")
+    assert "s3cret" not in f"{capsys.readouterr()}{failure.value}"

@@ -7,7 +7,7 @@ from tfrevive.wheel.subject import find_subject
 
 
 def findings(file, *overrides):
-    result = audit(find_subject(load_catalog(), file, None, overrides, file.parent))
+    result = audit(find_subject(load_catalog(), file, "cc30", overrides, file.parent))
     assert result.ok == all(finding.severity != "error" for finding in result.findings)
     return {finding.id: finding.severity for finding in result.findings}
 

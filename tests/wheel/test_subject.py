@@ -37,7 +37,7 @@ def test_flags_come_before_the_record_and_the_record_before_the_default(tmp_path
     assert described(subject(file, None, "march=k8")) == ("my-laptop", ("3.5", "5.0"), "k8")
     assert described(subject(file, "demo")) == ("demo", ("5.0",), "x86-64")
     beside(file, ".json").unlink()
-    assert described(subject(file)) == ("cc30", ("3.0",), "x86-64")
+    assert described(subject(file)) == ("any-machine", (), "x86-64")
 
 
 def test_a_record_cannot_name_a_program_to_run(tmp_path):

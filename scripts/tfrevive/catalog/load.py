@@ -27,7 +27,7 @@ _REQUIRED = {
     "bazel": ("tensorflow", "bazel", "python", "host-gcc"),
     "retarget": METHOD_KEYS["retarget"],
 }
-_PINS = ("requirements", "gpu-requirements")
+_PINS = ("requirements", "gpu-requirements", "constraints")
 _SECTIONS = ("format", "targets", "ready", *_PINS, "limits", "unfit-wheels", *KINDS)
 _LISTS = ("capabilities", "features", "patches")
 Targets = dict[str, dict[str, Setting]]
@@ -64,6 +64,7 @@ def load_catalog(user_file: Path | None = None) -> Catalog:
         tools=tools,
         requirements=pins["requirements"],
         gpu_requirements=pins["gpu-requirements"],
+        constraints=pins["constraints"],
         ready={name: read_ready(name, entry, tools) for name, entry in ready.items()},
         limits=tuple(limits),
         unfit_wheels=unfit,

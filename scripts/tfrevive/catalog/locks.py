@@ -1,4 +1,4 @@
-"""The file format of a conda-forge lock. It names a channel, never an address."""
+"""The file format of a lock, of conda packages or of wheels. It never names an address."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -24,7 +24,7 @@ def read_lock(file: Path, specs: Sequence[str]) -> tuple[Pin, ...]:
     return tuple(
         Pin(
             file=check_file_name(name, entry),
-            channel=entry.need("channel", str),
+            channel=None if name.endswith(".whl") else entry.need("channel", str),
             size=entry.need("size", int),
             sha256=read_sha256(entry),
             checksum_from=lock.need("checksum-from", str),
@@ -33,17 +33,16 @@ def read_lock(file: Path, specs: Sequence[str]) -> tuple[Pin, ...]:
     )
 
 
-def lock_text(specs: Sequence[str], pins: Iterable[Pin]) -> str:
+def lock_text(specs: Sequence[str], pins: Iterable[Pin], session: str = "lock") -> str:
     lines = [
-        "# Made by `nox -s lock`. Each key is a package's name-version-build.",
+        f"# Made by `nox -s {session}`. Each key is a package's name-version-build.",
         f"format = {FORMAT}",
         f"specs = {json.dumps(specs)}",
         'checksum-from = "computed"',
         "",
         "[packages]",
     ]
-    lines += [
-        f'"{p.file}" = {{ channel = "{p.channel}", size = {p.size}, sha256 = "{p.sha256}" }}'
-        for p in sorted(pins, key=lambda pin: pin.file)
-    ]
+    for pin in sorted(pins, key=lambda pin: pin.file):
+        channel = f'channel = "{pin.channel}", ' if pin.channel else ""
+        lines.append(f'"{pin.file}" = {{ {channel}size = {pin.size}, sha256 = "{pin.sha256}" }}')
     return "\n".join(lines) + "\n"

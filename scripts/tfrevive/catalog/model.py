@@ -354,6 +354,8 @@ class Ready:
     glibc: str
     avx: bool
     evidence: str
+    lock: Path
+    """Of the Python packages that pip adds. An entry of the user's own need not have one."""
 
     @property
     def kind(self) -> Literal["official", "conda-forge"]:
@@ -400,6 +402,8 @@ class Catalog:
     """By name, the preferred one first."""
     gpu_requirements: Mapping[SpecifierSet, tuple[str, ...]] = field(default_factory=dict)
     """What a release needs from pip only if it is to use a card."""
+    constraints: Mapping[SpecifierSet, tuple[str, ...]] = field(default_factory=dict)
+    """The versions that suit a release, of packages that a user may add."""
 
     @property
     def releases(self) -> list[Tool]:

@@ -38,6 +38,7 @@ def read_ready(name: str, entry: Table, tools: Tools) -> Ready:
         glibc=entry.dotted("glibc") or "",
         avx=entry.need("avx", bool),
         evidence=entry.get("evidence", str) or "Not tested.",
+        lock=entry.file.parent / "locks" / f"pip-{name}.toml",
     )
     if ready.kind == "official" and not ready.wheel:
         raise entry.mistake("python", f"is {python.version}", "Name one that has a listed wheel.")

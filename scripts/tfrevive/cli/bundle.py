@@ -4,9 +4,10 @@ import shlex
 from dataclasses import replace
 
 from tfrevive.cli.doctor import patient_of
+from tfrevive.cli.fitness import fit_wheel
 from tfrevive.cli.options import Options
 from tfrevive.cli.route import asks_for_route, built_subject, chosen_route
-from tfrevive.cli.wheel import subject_of, warn_of_faults
+from tfrevive.cli.wheel import subject_of
 from tfrevive.core.console import say, show, size_text
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import sha256_of
@@ -43,9 +44,9 @@ def bundle(options: Options) -> None:
 def _from_wheel(options: Options) -> Subject | None:
     if options.dry:
         return None
-    subject = subject_of(options)
-    warn_of_faults(subject, "bundled")
-    return subject
+    subject = subject_of(options, lambda: options.runner)
+    patient = patient_of(options) if options.runner else None
+    return fit_wheel(subject, options, patient, [])
 
 
 def _by_route(options: Options) -> Subject | None:

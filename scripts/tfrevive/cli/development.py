@@ -10,6 +10,7 @@ from packaging.requirements import Requirement
 
 from tfrevive.cli.exits import reporting
 from tfrevive.core.console import step
+from tfrevive.core.environment import pip_settings
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import locked
 from tfrevive.core.folders import PROJECT
@@ -33,7 +34,8 @@ def provide_development_packages(project: Path) -> None:
             )
         with step(f"Installing the development packages: {', '.join(missing)}"):
             argv = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check", *wanted]
-            run(argv, env=os.environ).check("pip", "Check the network, and run this again.")
+            variables = {"PATH": os.environ.get("PATH", ""), **pip_settings("install")}
+            run(argv, env=variables).check("pip", "Check the network, and run this again.")
 
 
 def _is_installed(requirement: Requirement) -> bool:

@@ -7,16 +7,18 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from types import TracebackType
 
-from tfrevive.core.console import say
+from tfrevive.core.console import say, show_refusal_as_json, start_output
 from tfrevive.core.errors import ReviveError
+from tfrevive.core.folders import Cache
 
 INTERRUPTED = 130
 
 
 @contextmanager
-def reporting() -> Iterator[None]:
+def reporting(as_json: bool = False) -> Iterator[None]:
     # Children have their own session, so a closed terminal or a kill reaches them only through us.
     # A signal that is ignored, as under nohup, stays ignored.
     # Windows has no SIGHUP.
@@ -27,24 +29,51 @@ def reporting() -> Iterator[None]:
     # A background job ignores SIGINT. So would our children, and then we could not stop them.
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, lambda *_: None)
+    start_output()
+
+    def refusal(error: ReviveError) -> SystemExit:
+        say(f"error: {error}")
+        if as_json:
+            show_refusal_as_json(error.cause, error.cure)
+        return SystemExit(error.exit_code)
+
     try:
         yield
     except ReviveError as error:
-        say(f"error: {error}")
-        raise SystemExit(error.exit_code) from None
+        raise refusal(error) from None
     except BrokenPipeError:
         raise SystemExit(1) from None
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        cure = "Free some disk space" if full else "Check that path and its permissions"
-        say(f"error: {error}\n{cure}, or move the cache with TF_REVIVE_HOME. Then run this again.")
-        raise SystemExit(1) from None
+        raise refusal(_worded(error)) from None
     except KeyboardInterrupt:
-        say("Interrupted. The same command carries on from here.")
+        say(" ".join(words := ("Interrupted.", "The same command carries on from here.")))
+        if as_json:
+            show_refusal_as_json(*words)
         raise SystemExit(INTERRUPTED) from None
     finally:
         for number in handled:
             signal.signal(number, signal.SIG_DFL)
+
+
+def _worded(error: OSError) -> ReviveError:
+    path = Path(os.fsdecode(error.filename)) if isinstance(error.filename, str | bytes) else None
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    cure = "Free some disk space" if full else "Check that path and its permissions"
+    if path and isinstance(error, PermissionError) and (theirs := _of_another_user(path)):
+        try:
+            owner = theirs.owner()
+        except KeyError:
+            owner = f"user {theirs.stat().st_uid}"
+        cure = f"{theirs} belongs to {owner}. If it is meant to be yours, take it with chown"
+    if not path or path.is_relative_to(Cache.default().root):
+        cure += ", or move the cache with TF_REVIVE_HOME"
+    return ReviveError(str(error), f"{cure}. Then run this again.")
+
+
+def _of_another_user(path: Path) -> Path | None:
+    """The path, or else the nearest folder above it that can be seen."""
+    seen = next((it for it in (path, *path.parents) if os.path.exists(it)), None)
+    return seen if seen and os.name == "posix" and seen.stat().st_uid != os.getuid() else None
 
 
 def end_quietly_on_a_closed_pipe() -> None:

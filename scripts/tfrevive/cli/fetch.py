@@ -18,7 +18,10 @@ def fetch(options: Options) -> None:
         raise BadInput("There is no folder to save into.", "Name one: --to ~/tf-mirror")
     mirror = user_path(options.to)
     if options.wheel:
-        subject = subject_of(options)
+        for_build = {"--artifact": options.artifact, "--bazel-arg": options.bazel_arg}
+        for flag in (name for name, it in {**for_build, "--force": options.force}.items() if it):
+            raise BadInput(f"{flag} is for a build, and --wheel names a wheel.", "Leave one out.")
+        subject = subject_of(options, lambda: options.runner)
         if options.dry:
             show(f"Would save what {subject.contents.path} needs in {mirror}")
             return

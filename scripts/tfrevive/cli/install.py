@@ -1,42 +1,66 @@
 """The task that makes an environment."""
 
 import shlex
+from dataclasses import replace
 
-from tfrevive.cli.doctor import patient_of
+from tfrevive.cli.fitness import faults_of, first_route, fit_wheel
+from tfrevive.cli.install_request import (
+    as_machine,
+    names_tensorflow,
+    patient_for,
+    request_of,
+)
 from tfrevive.cli.options import Options
-from tfrevive.cli.route import asks_for_route, build_options, built_subject, chosen_route
-from tfrevive.cli.wheel import subject_of, warn_of_faults
+from tfrevive.cli.route import asks_for_route, built_subject, chosen_route
+from tfrevive.cli.wheel import subject_of
 from tfrevive.core.console import say, show
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import Cache, user_path
+from tfrevive.doctor.described_machine import Patient
+from tfrevive.doctor.routes import loads_on
 from tfrevive.doctor.taking import completed
+from tfrevive.machine.cards import capability_of
 from tfrevive.machine.detect import this_machine
 from tfrevive.runtime.additions import read_additions
-from tfrevive.runtime.installation import LOG, check_destination
-from tfrevive.runtime.needs import python_for, requirements_for
+from tfrevive.runtime.choice import Choice, Request
+from tfrevive.runtime.installation import LOG, check_destination, remembered
+from tfrevive.runtime.needs import DEMO_DISTRIBUTION, python_for, requirements_for
+from tfrevive.runtime.ready import ready_subject
 from tfrevive.smoke.card_report import card_notes
+from tfrevive.smoke.real_card import NAME, VIRTUAL_NAME, is_for
 from tfrevive.smoke.report import require_clear
+from tfrevive.wheel.audit import running_findings
 from tfrevive.wheel.libraries import libraries_for
+from tfrevive.wheel.subject import Subject, wheels_in
 from tfrevive.workflows import install as workflows
 from tfrevive.workflows.install import Installed, Order
+from tfrevive.workflows.keeping import kept_ready_route, kept_wheel
 
 
 def install(options: Options) -> None:
-    order = _order_of(options)
-    has_wheel = (
-        options.wheel or options.target is not None or any(user_path("dist").glob("*/*.whl"))
-    )
-    install_it = _by_route if asks_for_route(options) or not has_wheel else _from_wheel
-    if done := install_it(options, order):
-        report(done)
-
-
-def _order_of(options: Options) -> Order:
     if not options.into:
         raise BadInput("There is no folder to install into.", "Name a new one: --into ~/tensorflow")
-    check_destination(folder := user_path(options.into).resolve())
-    packages = read_additions(options.with_ or ())
-    return Order(folder, Cache.default(), options.sources, options.kernel, packages)
+    check_destination(into := user_path(options.into).resolve())
+    packages, named = read_additions(options.with_ or ()), names_tensorflow(options)
+    by_route = asks_for_route(options)
+    earlier = remembered(into, options.catalog, needed=not named)
+    request = request_of(options, earlier.request if earlier else Request())
+    if request.toolchains and not options.toolchains:
+        options = replace(options, toolchains=request.toolchains)
+    order = Order(into, Cache.default(), options.sources, options.kernel, packages, request, named)
+    repeated = earlier and _is_repeated(options, request, earlier)
+    if earlier and repeated and (done := workflows.unchanged(earlier, order)):
+        return report(done)
+    if options.dry and options.wheel_is_remote:
+        return show(f"Would download {options.wheel} and install it in {into}")
+    patient = completed(patient_for(options, request, into), this_machine())
+    if earlier and not named:
+        done = _keeping(options, order, patient, earlier)
+    elif not by_route and (subject := _wheel_of(options, patient)):
+        done = _from_wheel(subject, options, order)
+    else:
+        done = _by_route(options, order, patient, earlier)
+    return report(done) if done else None
 
 
 def report(done: Installed) -> None:
@@ -51,17 +75,89 @@ def report(done: Installed) -> None:
         f"It is installed (use it with  {use}), but failed",
         done.activate.with_name(LOG),
     )
+    on_cards = {check.status for check in done.checks if check.name in (NAME, VIRTUAL_NAME)}
+    if on_cards == {"not run"}:
+        show("So far it has run only on the CPU. To try a card, run this again when there is one.")
     show(f"Ready. To use it:  {use}")
 
 
-def _from_wheel(options: Options, order: Order) -> Installed | None:
-    if options.dry and options.wheel_is_remote:
-        show(f"Would download {options.wheel} and install it in {order.into}")
+def _is_repeated(options: Options, request: Request, earlier: Choice) -> bool:
+    """Only a build can tell whether a source tree has changed, and only a download an address."""
+    route = earlier.request.route
+    builds = options.route and route in options.catalog.targets and not _retargets(options, route)
+    unsure = "://" in (options.wheel or "") and "#sha256=" not in (options.wheel or "")
+    return (
+        not (options.dry or builds or unsure) and replace(request, route=route) == earlier.request
+    )
+
+
+def _retargets(options: Options, route: str | None) -> bool:
+    return replace(options, target=route).retargets
+
+
+def _keeping(options: Options, order: Order, patient: Patient, earlier: Choice) -> Installed | None:
+    name, here = earlier.request.route or earlier.wheel, this_machine()
+    if options.set and earlier.request.route == earlier.ready and earlier.ready:
+        cause = f"--set means nothing to {name}, which is installed as it is."
+        raise BadInput(cause, "Leave it out, or choose a route that builds, with --route.")
+    if options.dry and not earlier.is_conda and not earlier.is_whole_in(order.into):
+        show(f"Would repair {name} in {order.into}")
         return None
-    subject = subject_of(options)
-    if not options.wheel:
-        say(f"Installing {subject.contents.path}, the newest wheel. --route takes another way.")
-    warn_of_faults(subject, "installed")
+    if earlier.ready and earlier.request.route:
+        subject = kept_ready_route(earlier, options.catalog, patient, order)
+        assert subject.ready
+        starts = all(loads_on(subject.ready, it) for it in (patient, Patient("machine", here)))
+    else:
+        machine = as_machine(patient, here)
+        subject = kept_wheel(earlier, options.catalog, options.set or (), machine, order)
+        starts = not [fault for it in (machine, here) for fault in running_findings(subject, it)]
+    anew = order.request.machine != earlier.request.machine
+    route = first_route(options, patient) if anew or not starts else None
+    misses_card = route and route.target.backend != "cpu" and not _uses_card(subject, patient)
+    if not starts or misses_card:
+        what = "cannot use that card" if starts else "cannot run on that CPU and system"
+        cure = f"To change it, add --route {route.name}" if route else "`doctor` says more."
+        raise BadInput(f"{order.into} has {name}, which {what}.", cure)
+    if options.dry:
+        show(f"Would keep {name} in {', with '.join([str(order.into), *order.packages])}")
+        return None
+    say(f"Keeping {name}. --route or --wheel changes it.")
+    return workflows.install(subject, order, smoke=earlier.request.route is not None)
+
+
+def _uses_card(subject: Subject, patient: Patient) -> bool:
+    capability = patient.main_card and capability_of(patient.main_card)
+    if not capability:
+        return subject.contents.sycl
+    if subject.is_ready_build and subject.ready:
+        return subject.ready.serves(capability)
+    return subject.contents.code.mostly_serves(capability) and is_for(subject, capability)
+
+
+def _wheel_of(options: Options, patient: Patient) -> Subject | None:
+    """The one that a flag names, or else the newest under dist/ that suits the machine."""
+    here = this_machine()
+    machine = as_machine(patient, here)
+    if names_tensorflow(options):
+        subject = subject_of(options, lambda: machine)
+        return fit_wheel(subject, options, patient, [machine, here])
+    for file in wheels_in(user_path("dist"), None):
+        if file.name.startswith(f"{DEMO_DISTRIBUTION}-"):
+            continue
+        subject = subject_of(replace(options, wheel=str(file)), lambda: machine)
+        reasons = [it.cause for it in faults_of(subject, [machine, here])]
+        for_card = subject.contents.code.containers or subject.contents.sycl
+        has_card = patient.main_card or (subject.contents.sycl and machine.spir_gpus)
+        if bool(for_card) != bool(has_card) or (has_card and not _uses_card(subject, patient)):
+            reasons.append("It cannot use the card." if has_card else "There is no card for it.")
+        if not reasons:
+            say(f"Installing {file}, the newest wheel that suits. --route takes another way.")
+            return subject
+        say(f"Not {file}: {reasons[0]}")
+    return None
+
+
+def _from_wheel(subject: Subject, options: Options, order: Order) -> Installed | None:
     if options.dry:
         parts = [python_for(subject), *libraries_for(subject), *requirements_for(subject)]
         listed = ", ".join(map(str, [*parts, *order.packages]))
@@ -70,17 +166,23 @@ def _from_wheel(options: Options, order: Order) -> Installed | None:
     return workflows.install(subject, order)
 
 
-def _by_route(options: Options, order: Order) -> Installed | None:
-    machine = this_machine()
-    route = chosen_route(options, completed(patient_of(options), machine), machine)
+def _by_route(
+    options: Options, order: Order, patient: Patient, earlier: Choice | None
+) -> Installed | None:
+    route = chosen_route(
+        options, patient, this_machine(), earlier.request.route if earlier else None
+    )
+    # This machine's own driver is judged by what it answers, and a wheel can be built for later.
+    for finding in route.findings if route.is_ready and patient.source != "machine" else ():
+        if finding.id == "runner-driver":
+            cure = f"{finding.cure} Then describe the machine again. Or add --route cpu"
+            raise BadInput(f"{route.name} could not use that machine's card. {finding.cause}", cure)
     if options.dry:
         show(f"Would install {route.name} in {order.into}")
         return None
     if route.is_ready:
-        done = workflows.unchanged(route.target, order)
-        return done or workflows.install_ready(options.catalog, route.target, order)
-    # Only a build can tell whether a source tree has changed.
-    target = build_options(options, route).resolve()
-    if route.kind == "retarget" and (done := workflows.unchanged(target, order)):
-        return done
-    return workflows.install(built_subject(route, options), order, smoke=True)
+        subject = ready_subject(options.catalog, route.target, order.cache.downloads)
+    else:
+        subject = built_subject(route, options)
+    order = replace(order, request=replace(order.request, route=route.name))
+    return workflows.install(subject, order, smoke=True)

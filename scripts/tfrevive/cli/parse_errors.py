@@ -6,12 +6,14 @@ that class's public methods are wrapped. The exit code stays Invoke's own, which
 
 import ast
 import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from invoke.exceptions import ParseError
 from invoke.program import Program
 
-from tfrevive.core.console import printable
+from tfrevive.core.console import printable, show_refusal_as_json
 from tfrevive.core.errors import BadInput
 
 if TYPE_CHECKING:
@@ -19,6 +21,10 @@ if TYPE_CHECKING:
 
 _UNKNOWN = re.compile(r"No idea what (.*) is!")
 _NO_VALUE = re.compile(r"Flag <Argument: (\w+).* needed value")
+_ANYWHERE = ("dry", "help")
+_FOR_SHELL_COMMANDS = (
+    *("echo", "pty", "warn-only", "hide", "command-timeout", "prompt-for-sudo-password"),
+)
 _parse_tasks, _parse_cleanup = Program.parse_tasks, Program.parse_cleanup
 
 
@@ -31,19 +37,53 @@ def _parse_or_explain(self: Program) -> None:
     try:
         _parse_tasks(self)
     except ParseError as error:
-        from tfrevive.cli.unknown_words import unknown_word
-
-        if match := _UNKNOWN.fullmatch(str(error)):
-            task = error.context.name if error.context else None
-            _refuse(unknown_word(_grammar(self), task, ast.literal_eval(match[1]), self.argv[1:]))
-        if match := _NO_VALUE.match(str(error)):
-            flag = f"--{match[1].strip('_').replace('_', '-')}"
-            _refuse(BadInput(f"{flag} needs a value.", f"Write {flag}=VALUE"))
-        raise
+        _refuse(_explained(self, error), self)
     # Invoke would drop these words, and run the task without them.
     if self.tasks and self.core.remainder:
         cause = f"No task reads the words after `--`: {self.core.remainder}"
-        _refuse(BadInput(cause, "Leave out the `--`. Only Nox's sessions need it."))
+        _refuse(BadInput(cause, "Leave out the `--`. Only Nox's sessions need it."), self)
+    for mistake in _dropped_flags(self) if self.tasks else ():
+        _refuse(mistake, self)
+
+
+def _explained(program: Program, error: ParseError) -> BadInput:
+    from tfrevive.cli.unknown_words import unknown_word
+
+    if match := _UNKNOWN.fullmatch(str(error)):
+        task = error.context.name if error.context else None
+        return unknown_word(_grammar(program), task, ast.literal_eval(match[1]), program.argv[1:])
+    if match := _NO_VALUE.match(str(error)):
+        flag = f"--{match[1].strip('_').replace('_', '-')}"
+        return BadInput(f"{flag} needs a value.", f"Write {flag}=VALUE")
+    return BadInput(str(error), "--help, after a task's name, lists its flags.")
+
+
+def _dropped_flags(program: Program) -> Iterator[BadInput]:
+    """Invoke takes its own flags after a task's name too, and the last of two values."""
+    task = program.tasks[-1].name
+    for flag, argument in program.core_via_tasks.flags.items():
+        if argument.raw_value is not None and argument.name not in _ANYWHERE:
+            names = [flag, *(f"-{it}" for it in argument.nicknames)]
+            typed = next(it for word in program.core.unparsed for it in _meant(word, names))
+            cure = f"--help {task} lists its flags."
+            if typed == "-r" and "--with" in program.tasks[-1].flags:
+                cure = "Name each package with --with, or use the environment's own pip."
+            yield BadInput(f"`{task}` has no flag {typed}.", cure)
+    for name in _FOR_SHELL_COMMANDS:
+        if program.args[name].raw_value is not None:
+            yield BadInput(f"Invoke's --{name} means nothing to these tasks.", "Leave it out.")
+    typed_flags = Counter(word.partition("=")[0] for word in program.core.unparsed)
+    for context in program.tasks:
+        for flag, argument in context.flags.items():
+            takers = sum(flag in other.flags for other in program.tasks)
+            if argument.takes_value and argument.kind is not list and typed_flags[flag] > takers:
+                yield BadInput(f"{flag} is given more than once.", "Give it only one value.")
+
+
+def _meant(word: str, names: Sequence[str]) -> Iterator[str]:
+    """Short flags can be run together, as in -we."""
+    is_short = re.match(r"-\w", word)
+    return (n for n in names if word.startswith(n) or (is_short and len(n) == 2 and n[1] in word))
 
 
 def _check_named_task(self: Program) -> None:
@@ -52,9 +92,10 @@ def _check_named_task(self: Program) -> None:
         if isinstance(name, str) and name not in self.parser.contexts:
             from tfrevive.cli.unknown_words import unknown_task
 
-            _refuse(unknown_task(_grammar(self), name))
+            _refuse(unknown_task(_grammar(self), name), self)
     if (name := self.args.list.value) in self.parser.contexts:
-        _refuse(BadInput("--list takes no task's name.", f"For its flags, write --help {name}"))
+        cure = f"For its flags, write --help {name}"
+        _refuse(BadInput("--list takes no task's name.", cure), self)
     _parse_cleanup(self)
 
 
@@ -69,5 +110,7 @@ def _grammar(program: Program) -> "Grammar":
     return Grammar(name, tasks, [it for it in program.initial_context.flags if it[1] == "-"])
 
 
-def _refuse(mistake: BadInput) -> NoReturn:
+def _refuse(mistake: BadInput, program: Program) -> NoReturn:
+    if "--json" in program.argv:
+        show_refusal_as_json(mistake.cause, mistake.cure)
     raise ParseError(printable(f"error: {mistake}")) from None

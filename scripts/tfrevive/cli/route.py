@@ -26,14 +26,19 @@ def asks_for_route(options: Options) -> bool:
     return bool(asking)
 
 
-def chosen_route(options: Options, patient: Patient, host: Profile) -> Route:
-    """`host` is where the environment will be."""
+def chosen_route(
+    options: Options, patient: Patient, host: Profile, present: str | None = None
+) -> Route:
+    """`host` is where the environment will be, and `present` is the route that it has now."""
     if options.target is not None:
         cure = f"To install what that target builds, write --route {options.target}"
         raise BadInput("--target judges a wheel, and no wheel is being installed.", cure)
     practice = practice_of(options)
     advice = advise(patient, practice)
-    route = take_route(patient, advice, practice, options.route, host)
+    # Whoever brings ComputeCpp wants the route that needs it.
+    for_sycl = any(text.strip().startswith("computecpp") for text in options.set or ())
+    name = options.route or ("sycl" if for_sycl else None)
+    route = take_route(patient, advice, practice, name, host, present)
     if options.set and route.is_ready:
         cause = f"--set means nothing to {route.name}, which is installed as it is."
         raise BadInput(cause, "Leave it out, or choose a route that builds, with --route.")
@@ -68,10 +73,11 @@ def built_subject(route: Route, options: Options) -> Subject:
                 "Add --yes to build without being asked. To train on the CPU meanwhile, which"
                 " takes minutes, add --route cpu",
             )
-    # A wheel under dist/ would become what a plain `install` and `smoke` take.
+    # A wheel under dist/ would become what a plain `smoke` takes.
     dist = user_path("dist")
     building = build_options(options, route)
     wheel = built(building, dist if (dist / route.name).is_dir() else Cache.default().wheels)
     assert wheel
     say(f"The wheel is {wheel}")
-    return Subject(options.catalog, building.resolve(), read_contents(wheel), options.runner)
+    target, contents = building.resolve(), read_contents(wheel)
+    return Subject(options.catalog, target, contents, options.runner, built_for=target.march)

@@ -1,6 +1,7 @@
 """Makes an Invoke task from a function of Options and the names of its flags."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from inspect import Parameter, Signature
 from typing import Any
@@ -10,9 +11,10 @@ from invoke.tasks import Task
 
 from tfrevive.cli.exits import reporting
 from tfrevive.cli.options import Options
+from tfrevive.core.errors import BadInput, ReviveError
 
 _HELP = {
-    "target": "Which target; `targets` lists them. Default: cc30, or the wheel's own.",
+    "target": "Which target; `targets` lists them. Default: cc30, or what fits a wheel.",
     "profile": "A file from `profile`: the machine that will run the wheel.",
     "toolchains": "A TOML file that adds to or overrides the catalogue.",
     "set": "KEY=VALUE, to override one key of the target. Repeatable.",
@@ -29,7 +31,7 @@ _HELP = {
     " Bazel label.",
     "tests": "A Bazel pattern of tests to run. Repeatable. Default: the kernel tests.",
     "wheel": "The wheel: a file, NAME==VERSION or an address. Default: the newest under dist/.",
-    "into": "A new folder for the environment.",
+    "into": "The folder for the environment: a new one, or an earlier installation.",
     "kernel": "Also register the environment with Jupyter.",
     "gpu": "The name or PCI id of a card that is elsewhere, or nvidia-smi's table.",
     "cpu": "The name or the flags of a processor that is elsewhere.",
@@ -41,6 +43,8 @@ _HELP = {
     "yes": "Do not ask first.",
 }
 _REPEATABLE = ("set", "bazel_arg", "tests", "with_")
+# `install` and `bundle` run the steps of `build`, whose cures offer a flag that they lack.
+_WITH_FORCE = re.compile(r", or [^,.]*--force[^.]*| ?(?<![^.\n]) ?[^.\n]*--force[^.]*\.")
 
 Body = Callable[..., None]
 
@@ -48,8 +52,14 @@ Body = Callable[..., None]
 def task(*flags: str) -> Callable[[Callable[[Options], None]], Task[Body]]:
     def decorate(body: Callable[[Options], None]) -> Task[Body]:
         def reported(context: Context, **values: Any) -> None:
-            with reporting():
-                body(Options(**values, dry=context.config.run.dry))
+            with reporting(as_json=values.get("json", False)):
+                _refuse_blanks(values)
+                try:
+                    body(Options(**values, dry=context.config.run.dry))
+                except ReviveError as error:
+                    if "force" not in flags:
+                        error.cure = _WITH_FORCE.sub("", error.cure)
+                    raise
 
         # Invoke reads the flags from the signature, and their types from the defaults.
         defaults = {field.name: field.default for field in fields(Options)}
@@ -66,3 +76,11 @@ def task(*flags: str) -> Callable[[Callable[[Options], None]], Task[Body]]:
         )
 
     return decorate
+
+
+def _refuse_blanks(values: Mapping[str, object]) -> None:
+    """A variable that is not set leaves one, and the task would go on as if there were no flag."""
+    for name, value in values.items():
+        if isinstance(value, str) and not value.strip():
+            flag = f"--{name.replace('_', '-')}"
+            raise BadInput(f"{flag} is empty.", "Give it a value, or leave it out.")

@@ -1,15 +1,16 @@
-"""What a bundle's install.sh runs, as: python -m tfrevive.cli.unbundle BUNDLE FOLDER [--kernel]"""
+"""What a bundle's install.sh runs: python -m tfrevive.cli.unbundle BUNDLE WORK FOLDER [--kernel]"""
 
 import sys
 from pathlib import Path
 
 from tfrevive.cli.exits import reporting
 from tfrevive.cli.install import report
+from tfrevive.mirror.work_folders import working_in
 from tfrevive.workflows.bundle import unbundle
 
 
-def main(bundle: str, folder: str, *flags: str) -> None:
-    with reporting():
+def main(bundle: str, work: str, folder: str, *flags: str) -> None:
+    with reporting(), working_in(Path(work)):
         report(unbundle(Path(bundle), Path(folder).resolve(), "--kernel" in flags))
 
 

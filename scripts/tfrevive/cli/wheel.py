@@ -1,17 +1,20 @@
 """The tasks that check a wheel."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tfrevive.cli.options import Options
 from tfrevive.core.console import say, show, show_json
-from tfrevive.core.findings import errors_in
 from tfrevive.core.folders import Cache, user_path
+from tfrevive.machine.examine import examine
+from tfrevive.machine.profile import Profile
 from tfrevive.runtime.inspection import is_installation, read_installation
 from tfrevive.runtime.needs import python_for
 from tfrevive.smoke.report import require_clear, summary_json
 from tfrevive.wheel.audit_text import audit_text
-from tfrevive.wheel.subject import Subject, find_subject
+from tfrevive.wheel.subject import Subject, find_subject, subject_for
 from tfrevive.workflows import wheel as workflows
 
 
@@ -29,7 +32,7 @@ def smoke(options: Options) -> None:
     subject = subject_of(options)
     heading = f"{subject.contents.path}, for {subject.target.name}, with {python_for(subject)}"
     if options.dry:
-        show(f"Would test {heading}")
+        _would(f"Would test {heading}", options, show)
         return
     say(f"Testing {heading}")
     log = user_path("dist") / subject.target.name / "smoke.log"
@@ -43,10 +46,12 @@ def smoke(options: Options) -> None:
     require_clear(results, "The wheel failed", log)
 
 
-def subject_of(options: Options) -> Subject:
+def subject_of(options: Options, machine: Callable[[], Profile | None] | None = None) -> Subject:
+    """A wheel with no target is judged for `machine`: by default the profile's, or else this."""
     path = _wheel_path(options) if options.wheel else None
+    settings, dist = options.set or (), user_path("dist")
     found = find_subject(
-        options.catalog, path, options.target, options.set or (), user_path("dist")
+        options.catalog, path, options.target, settings, dist, machine or partial(_machine, options)
     )
     # A mirror that an earlier release filled has other libraries for an official wheel.
     if found.ready and options.offline and (mirror := options.sources.folder):
@@ -56,16 +61,21 @@ def subject_of(options: Options) -> Subject:
     return _fitted(found, options)
 
 
-def warn_of_faults(subject: Subject, done: str) -> None:
-    """`done` is what happens to the wheel regardless, such as `installed`."""
-    for finding in errors_in(workflows.audit(subject).findings):
-        say(f"warning: {finding.cause} It is {done} all the same.")
+def _machine(options: Options) -> Profile:
+    return options.runner or examine()[0]
 
 
 def _fitted(subject: Subject, options: Options) -> Subject:
-    if not options.runner:
+    if not options.runner or subject.is_for_a_machine:
         return subject
     return replace(subject, target=options.fitted(subject.target), runner=options.runner)
+
+
+def _would(text: str, options: Options, tell: Callable[[str], None]) -> None:
+    if options.json:
+        show_json({"dry": text})
+    else:
+        tell(text)
 
 
 def _wheel_path(options: Options) -> Path:
@@ -73,7 +83,9 @@ def _wheel_path(options: Options) -> Path:
     if not options.wheel_is_remote:
         return user_path(options.wheel)
     if options.dry:
-        say(f"Would download {options.wheel}. The next steps depend on what it holds.")
+        _would(
+            f"Would download {options.wheel}. The next steps depend on what it holds.", options, say
+        )
         raise SystemExit(0)
     # Importing requests would slow the audit of a file.
     from tfrevive.toolchain.named_wheel import named_wheel
@@ -87,6 +99,7 @@ def _audited(options: Options) -> Subject:
     """`audit` also takes an environment or a conda package."""
     if not options.wheel or not is_installation(path := user_path(options.wheel)):
         return subject_of(options)
-    target = options.resolve()
     contents, folders = read_installation(path, Cache.default())
-    return _fitted(Subject(options.catalog, target, contents, library_folders=folders), options)
+    machine, settings = partial(_machine, options), options.set or ()
+    found = subject_for(options.catalog, contents, None, options.target, settings, machine)
+    return _fitted(replace(found, library_folders=folders), options)

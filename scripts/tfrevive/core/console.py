@@ -1,5 +1,6 @@
 """Terminal output. Results go to standard output, and everything else to standard error."""
 
+import io
 import json
 import re
 import sys
@@ -12,6 +13,7 @@ from tfrevive.core.secrets import scrubbed, without_credentials
 MOST_LISTED = 10
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _steps: list[tuple[str, float]] = []
+_answers: list[object] = []
 
 
 def printable(text: str) -> str:
@@ -24,7 +26,21 @@ def show(text: str) -> None:
 
 
 def show_json(value: object) -> None:
+    _answers.append(value)
     print(json.dumps(scrubbed(value), indent=2), flush=True)
+
+
+def show_refusal_as_json(cause: str, cure: str) -> None:
+    """Unless there is an answer already, which then holds the reason."""
+    if not _answers:
+        show_json({"ok": False, "error": {"cause": cause, "cure": cure}})
+
+
+def start_output() -> None:
+    """What the terminal's encoding cannot show is spelled out, as it is on standard error."""
+    _answers.clear()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def say(text: str) -> None:

@@ -1,14 +1,17 @@
 """The environment that child programs start from: nearly none of the user's."""
 
 import os
+import sys
 from pathlib import Path
+
+from tfrevive.core.errors import BadInput
+from tfrevive.core.pip_settings import UnreadableSettings, pip_variables
 
 # Without /usr/local, where a second CUDA, GCC or Bazel usually lives.
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 CERTIFICATE_FILES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO")
 _PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy")
 _NETWORK = {*_PROXIES, *map(str.upper, _PROXIES), *CERTIFICATE_FILES, "SSL_CERT_DIR"}
-_PIP_REDIRECTIONS = ("PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON", "PIP_NO_DEPS")
 
 
 def clean_environment(*programs: Path) -> dict[str, str]:
@@ -26,11 +29,9 @@ def network_settings() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name in _NETWORK}
 
 
-def pip_settings() -> dict[str, str]:
-    """The user's pip settings name their package index, so those do pass through."""
-    settings = {
-        name: value
-        for name, value in os.environ.items()
-        if name.startswith(("PIP_", "XDG_", "HOME")) and name not in _PIP_REDIRECTIONS
-    }
-    return {**settings, **network_settings(), "PIP_USER": "0"}
+def pip_settings(verb: str, venv: Path = Path(sys.prefix), *also: str) -> dict[str, str]:
+    """What `pip VERB` needs to reach the user's index. `also` names more settings to follow."""
+    try:
+        return {**pip_variables(verb, venv, *also), **network_settings()}
+    except UnreadableSettings as error:
+        raise BadInput(*error.args) from None

@@ -11,9 +11,12 @@ class ReviveError(Exception):
     exit_code = 1
 
     def __init__(self, cause: str, cure: str) -> None:
-        super().__init__(f"{cause}\n{cure}")
+        super().__init__(cause, cure)
         self.cause = cause
         self.cure = cure
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n{self.cure}"
 
 
 class BadInput(ReviveError):

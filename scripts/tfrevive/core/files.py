@@ -150,3 +150,25 @@ def locked(path: Path, stop: threading.Event | None = None) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def holding(folder: Path, wait: bool = True) -> Iterator[bool]:
+    """Keep other runs out of a folder, whichever cache they use. It leaves no file there.
+
+    Yields whether this run has it, which it always does if it waits.
+    """
+    import fcntl
+
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            has_it = True
+        except BlockingIOError:
+            if has_it := wait:
+                say(f"Waiting for another run to finish with {folder}")
+                fcntl.flock(handle, fcntl.LOCK_EX)
+        yield has_it
+    finally:
+        os.close(handle)

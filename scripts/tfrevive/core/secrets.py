@@ -12,9 +12,16 @@ HIDDEN = "<hidden>"
 _USER_AND_PASSWORD = re.compile(
     r"(?<=://)(?:[^/\s]*@|[^/\s:@\[]{0,200}:(?!\d*[/,])[^\s@]{0,500}@(?:[^/\s]*@)?)"
 )
-_TOKEN = re.compile(r"""(?i)([?&][\w-]{0,30}(?:token|password|secret|signature|key)=)[^&\s'"]+""")
+# Each server has its own name for a signature, so no value of a query is shown.
+_QUERY = re.compile(rf"""(?<=[\w/])\?(?:[^\s'"#<>]|{HIDDEN})+""")
+_PARAMETER = re.compile(r"(?<=[?&])([\w.%\[\]-]{1,60}=)?[^&]+")
+# conda's channels take a token as the start of the path.
+_CHANNEL_TOKEN = re.compile(r"(://[^/\s]+/t/)[^/\s]+")
+_SECRET_NAME = r"(?:password|passwd|secret|token|credentials?|(?:api|access)_?key)"
 # Such as Java's -Dhttps.proxyPassword, and Bazel's --repo_env=INDEX_PASSWORD.
-_SETTING = re.compile(r"""((?:-D\w+\.[\w.]{0,60}|_env[= ]\w{0,60})(?i:password)=)[^\s'"]+""")
+_SETTING = re.compile(
+    rf"""((?:-D\w+\.[\w.]{{0,60}}|_env[= ]\w{{0,60}})(?i:{_SECRET_NAME})=)[^\s'"]+"""
+)
 # A value can hold spaces, so it runs to the next flag.
 _HEADER = re.compile(r"""(--(?:remote|bes)\w*_header[= ]['"]?[^=\s]+=).*?(?=['"]? '?--|$)""", re.M)
 _PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy")
@@ -26,18 +33,31 @@ def without_credentials(text: str) -> str:
         for login in _logins(tuple(os.environ.get(name, "") for name in _ADDRESSES)):
             text = text.replace(login, "")
         text = _USER_AND_PASSWORD.sub("", text)
-    for pattern in (_TOKEN, _SETTING, _HEADER):
+    text = _QUERY.sub(_without_values, text)
+    for pattern in (_CHANNEL_TOKEN, _SETTING, _HEADER):
         text = pattern.sub(rf"\1{HIDDEN}", text)
     return text
+
+
+def _without_values(query: re.Match[str]) -> str:
+    """A question mark is taken to start a query after an address, or before NAME=VALUE."""
+    word = query.string[max(query.start() - 2000, 0) : query.start()].split()[-1]
+    if "://" not in word and "=" not in query[0]:
+        return query[0]
+    return _PARAMETER.sub(lambda part: f"{part[1] or ''}{HIDDEN}", query[0])
 
 
 def scrubbed(value: Any) -> Any:
     """The same, for every text in some plain data."""
     if isinstance(value, Mapping):
-        return {key: scrubbed(item) for key, item in value.items()}
+        return {key: HIDDEN if _is_secret(key, it) else scrubbed(it) for key, it in value.items()}
     if isinstance(value, list | tuple):
         return type(value)(map(scrubbed, value))
     return without_credentials(value) if isinstance(value, str) else value
+
+
+def _is_secret(key: object, value: object) -> bool:
+    return isinstance(value, str) and bool(re.search(rf"(?i){_SECRET_NAME}$", str(key)))
 
 
 def hide_credentials(record: logging.LogRecord) -> bool:

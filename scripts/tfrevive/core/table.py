@@ -1,8 +1,9 @@
 """Reads TOML so that every mistake names its file and key."""
 
+import json
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -112,11 +113,17 @@ def read_toml(file: Path) -> Table:
             data = stream.read(LARGEST_FILE + 1)
         if len(data) > LARGEST_FILE:
             raise BadInput(f"{file} is over the 1 MiB limit.", "Check that it is the right file.")
-        table = Table(tomli.loads(data.decode("utf-8-sig")), file)
+        text = data.decode("utf-8-sig")
     except OSError as error:
         raise BadInput(f"Cannot read {file}: {error.strerror}.", "Check the path.") from error
     except UnicodeDecodeError as error:
         raise BadInput(f"{file} is not UTF-8 text.", "Save it again as UTF-8.") from error
+    return parse_toml(text, file)
+
+
+def parse_toml(text: str, file: Path) -> Table:
+    try:
+        table = Table(tomli.loads(text), file)
     except (tomli.TOMLDecodeError, RecursionError) as error:
         raise BadInput(f"{file} is not valid TOML: {error}.", _syntax_cure(error)) from error
     # A file that states no format is format 1, for good.
@@ -125,3 +132,16 @@ def read_toml(file: Path) -> Table:
             "format", f"is {version}", f"This release reads format {FORMAT}. Upgrade tf-revive."
         )
     return table
+
+
+def toml_text(values: Mapping[str, object]) -> str:
+    """For what `read_toml` has read. Each table takes one line."""
+
+    def written(value: object) -> str:
+        if isinstance(value, dict):
+            return "{" + ", ".join(f"{written(k)} = {written(it)}" for k, it in value.items()) + "}"
+        if isinstance(value, list):
+            return f"[{', '.join(map(written, value))}]"
+        return json.dumps(value, ensure_ascii=False)
+
+    return "".join(f"{written(key)} = {written(value)}\n" for key, value in values.items())

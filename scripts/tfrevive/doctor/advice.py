@@ -8,7 +8,7 @@ from typing import Literal
 from tfrevive.core.findings import Finding, errors_in
 from tfrevive.doctor.choice import Choice, choices
 from tfrevive.doctor.described_machine import Patient
-from tfrevive.doctor.estimate import Estimate, check_disk, check_supplies
+from tfrevive.doctor.estimate import Estimate, check_disk, check_supplies, has_unpublished_files
 from tfrevive.doctor.obstacles import obstacles
 from tfrevive.doctor.platforms import platform_finding
 from tfrevive.doctor.practice import Practice
@@ -82,6 +82,8 @@ def _decide(patient: Patient, practice: Practice) -> Advice:
     elif profile.spir_gpus or any(_may_take_spir(other, patient) for other in profile.cards):
         options = choices(practice.catalog, patient, "sycl")
         found = [it for it in routes(patient, practice, options, None) if not it.is_ready]
+        if found and not has_unpublished_files(found[0].target, practice.cache):
+            found = [*(it for it in cpu_routes(patient, practice) if it.is_ready), *found]
     elif unclear := [other for other in profile.nvidia_cards if not capability_of(other)]:
         return _unclear(unclear[0], patient, practice)
     if advice := _build(options, found, patient, practice, ""):
@@ -202,6 +204,8 @@ def _build(
             f"The quickest route is {first.name}. {first.target.summary}."
             f"{_where_to_install(patient)} To build from source instead takes hours: {target.name}."
         )
+        if target.backend == "sycl":
+            advice += " Only that can use the GPU, and it needs files that are no longer published."
     others = (it.target for it in found if not it.is_ready and it is not source)
     return Advice(
         verdict="build",

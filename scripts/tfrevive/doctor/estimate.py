@@ -1,13 +1,16 @@
 """What a build will cost, with the basis of each figure, and whether the builder's disk will do."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfrevive.catalog.model import Download, Own
+from tfrevive.catalog.model import Download, Own, Target
 from tfrevive.core.console import size_text
 from tfrevive.core.findings import Finding
+from tfrevive.core.folders import Cache
+from tfrevive.core.ownership import is_claimed
 from tfrevive.machine.storage import Disk
 from tfrevive.plan.bazel_flags import JOB_MEMORY_MB
 from tfrevive.plan.plan import Plan
@@ -88,6 +91,18 @@ def check_supplies(plan: Plan, here: bool) -> Iterator[Finding]:
                 cause = f"You supply {tool}: Codeplay no longer offers it."
                 cure = f"Save a copy as {file}, or add --set computecpp=PATH."
                 yield Finding("supply-tool", "warning", cause, cure)
+
+
+def has_unpublished_files(target: Target, cache: Cache) -> bool:
+    """Whether the user has ComputeCpp, and an Eigen, whose archive is named for a commit."""
+    tool, downloads = target.tools["computecpp"], cache.downloads
+    places = [tool.folder(cache.tools), *(downloads / pin.file for pin in tool.pins)]
+    supplied = (file.name for file in downloads.glob("*") if not is_claimed(file))
+    eigen = any(re.match(r"(?i).*eigen|[0-9a-f]{7,40}\.", name) for name in supplied)
+    has_own = bool(tool.own_path and tool.own_path.exists())
+    return (has_own or any(map(Path.exists, places))) and (
+        eigen or "eigen_archive" in target.replaced
+    )
 
 
 def check_disk(cache: Path, disk: Disk, needed: int) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from tfrevive.catalog.model import Ready, Target
+from tfrevive.catalog.model import Catalog, Ready, Target
 from tfrevive.core.console import size_text
 from tfrevive.core.findings import Finding, errors_in
 from tfrevive.doctor.choice import Choice
@@ -13,7 +13,7 @@ from tfrevive.doctor.estimate import Estimate, estimate
 from tfrevive.doctor.practice import Practice
 from tfrevive.machine.cards import capability_of, within_reach
 from tfrevive.machine.march import best_march, has_flag
-from tfrevive.machine.profile import Profile
+from tfrevive.machine.profile import Card, Profile
 from tfrevive.plan.plan import Plan, make_plan
 from tfrevive.plan.profile_rules import check_driver, reaches
 from tfrevive.plan.retarget_tools import OFFICIAL_MARCH
@@ -130,20 +130,28 @@ def _has(flag: str, profile: Profile) -> bool:
     return flag in profile.cpu_flags if flag == "avx" else has_flag(flag, profile.cpu_flags)
 
 
+def ready_target_for(catalog: Catalog, ready: Ready, patient: Patient) -> Target:
+    march = best_march(patient.profile.cpu_flags) if patient.lacks_avx else OFFICIAL_MARCH
+    return ready_target(
+        catalog, ready, sorted({*_served(ready, patient).values()}, key=float), march
+    )
+
+
+def _served(ready: Ready, patient: Patient) -> dict[Card, str]:
+    numbers = {card: capability_of(card) for card in within_reach(patient.profile).nvidia_cards}
+    return {card: number for card, number in numbers.items() if number and ready.serves(number)}
+
+
 def _ready(ready: Ready, patient: Patient, practice: Practice) -> Route:
-    profile, downloads = within_reach(patient.profile), practice.cache.downloads
-    numbers = {card: capability_of(card) for card in profile.nvidia_cards}
-    served = {card: number for card, number in numbers.items() if number and ready.serves(number)}
+    served, downloads = _served(ready, patient), practice.cache.downloads
     findings: list[Finding] = []
     if ready.cuda and ready.driver:
-        findings += check_driver(ready.cuda, ready.driver, served, profile.driver)
-    march = best_march(profile.cpu_flags) if patient.lacks_avx else OFFICIAL_MARCH
+        findings += check_driver(ready.cuda, ready.driver, served, patient.profile.driver)
+    target = ready_target_for(practice.catalog, ready, patient)
     return Route(
         kind=ready.kind,
-        target=ready_target(
-            practice.catalog, ready, sorted(set(served.values()), key=float), march
-        ),
-        command=practice.install_command(ready.name, patient, march, card=bool(served)),
+        target=target,
+        command=practice.install_command(ready.name, patient, target.march, card=bool(served)),
         download_bytes=sum(it.size or 0 for it in ready.pins if not (downloads / it.file).exists()),
         findings=findings,
     )

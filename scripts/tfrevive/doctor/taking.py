@@ -32,13 +32,23 @@ def as_host(patient: Patient) -> Profile:
 
 
 def take_route(
-    patient: Patient, advice: Advice, practice: Practice, name: str | None, host: Profile
+    patient: Patient,
+    advice: Advice,
+    practice: Practice,
+    name: str | None,
+    host: Profile,
+    present: str | None = None,
 ) -> Route:
-    """The first, or the one called `name`, among those that can also run on `host`."""
+    """The first, or the one called `name`, among those that can also run on `host`.
+
+    If `name` is a kind, the route that is `present` in the folder comes before others of that kind.
+    """
     offered = list(advice.routes)
     if name is not None:
         offered += cpu_routes(patient, practice)
-        offered = _called(name.strip(), offered, practice)
+        offered = sorted(
+            _called(name.strip(), offered, practice), key=lambda it: it.name != present
+        )
     if not offered:
         causes = "\n".join([advice.summary, *map(str, errors_in(advice.findings))])
         raise BadInput(causes, "`doctor`, with the same flags, says more.")

@@ -8,7 +8,7 @@ from typing import TypeVar, get_args
 
 from tfrevive.core.console import printable
 from tfrevive.core.errors import BadInput, suggest
-from tfrevive.core.table import Table, read_toml
+from tfrevive.core.table import Table, parse_toml, read_toml
 from tfrevive.machine.card_names import find_models, vendor_of
 from tfrevive.machine.march import linux_flags
 from tfrevive.machine.profile import PCI_VENDORS, Card, DeviceType, OpenClDevice, Profile, Vendor
@@ -44,8 +44,9 @@ def _assignments(values: Mapping[str, object]) -> Iterator[str]:
             yield f"{_dashed(key)} = {json.dumps(safe, ensure_ascii=False)}"
 
 
-def read_profile(path: Path) -> Profile:
-    top = read_toml(path)
+def read_profile(path: Path, text: str | None = None) -> Profile:
+    """`text` is given if the profile is only a part of that file."""
+    top = read_toml(path) if text is None else parse_toml(text, path)
     if not {"system", "cpu-flags", "cards"} & top.values.keys():
         raise BadInput(
             f"{path} is not a profile.",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tfrevive.core.console import step
 from tfrevive.core.errors import BadInput
-from tfrevive.core.files import sha256_of
+from tfrevive.core.files import holding, sha256_of
 from tfrevive.core.scratch import staged
 from tfrevive.toolchain.space import require_space
 
@@ -35,7 +35,9 @@ def top_folder(file: Path) -> str:
 def write_archive(files: Mapping[str, Path], file: Path) -> None:
     files, top = {SCRIPT.name: SCRIPT, **files}, top_folder(file)
     require_space(file.parent, sum(path.stat().st_size for path in files.values()), "The bundle")
-    with step(f"Writing {file}"), staged(file) as new:
+    with holding(file.parent), step(f"Writing {file}"), staged(file) as new:
+        # Another run can have taken the name since this one started.
+        check_archive_name(file)
         sums = "".join(f"{sha256_of(path)}  {name}\n" for name, path in files.items()).encode()
         # What is in it is compressed already.
         packed = file.name.endswith(_COMPRESSED)

@@ -21,11 +21,13 @@ class BundleList:
     wheel: str | None
     target: str | None
     settings: Sequence[str]
-    """With `target`, what the wheel is judged by."""
+    """With `target`, what the wheel is judged by. With no `target`, it is the machine."""
     capabilities: Sequence[str]
     march: str
     glibc: str
     avx: bool
+    uses_card: bool
+    """Whether the wheel has code for any."""
     packages: Sequence[str]
     kernel: bool
 

@@ -14,15 +14,18 @@ fail() {
 usage="Run: sh install.sh FOLDER [--kernel]"
 into=
 kernel=
+name_folder() {
+    [ -z "$into" ] || fail 2 "Two folders are named. Put a name with spaces in quotes." "$usage"
+    into=$1
+}
 for word in "$@"; do
     case $word in
     --kernel) kernel=$word ;;
     --into) ;;
-    --into=*) into=${word#--into=} ;;
+    --into=*) name_folder "${word#--into=}" ;;
     -h | --help) echo "$usage" && exit 0 ;;
     -*) fail 2 "There is no flag $word." "$usage" ;;
-    *) [ -z "$into" ] || fail 2 "Two folders are named. Put a name with spaces in quotes." "$usage"
-        into=$word ;;
+    *) name_folder "$word" ;;
     esac
 done
 [ -n "$into" ] || fail 2 "There is no folder to install into." "$usage"
@@ -52,6 +55,8 @@ parent=$(dirname -- "$into")
 if ! mkdir -p "$parent" || ! work=$(mktemp -d "$parent/.tf-revive-XXXXXX"); then
     fail 2 "Nothing can be written in $parent." "Name a folder inside your home folder."
 fi
+# If this run is killed, that file shows the next one what it may remove.
+echo $$ >"$work/made-by-install.sh"
 trap 'rm -rf "$work"' EXIT
 trap 'exit 130' HUP INT TERM
 gzip -dc installer.tar.gz | (cd "$work" && tar -xf -)
@@ -61,4 +66,4 @@ export PYTHONNOUSERSITE=1 TF_REVIVE_HOME="$work/cache"
 python=$work/installer/bin/python
 "$python" -c pass || fail 1 "The bundle's own Python does not start on this system." \
     "It needs glibc 2.17 or later, and a disk that is not mounted with noexec."
-"$python" -P -m tfrevive.cli.unbundle "$PWD" "$into" ${kernel:+"$kernel"}
+"$python" -P -m tfrevive.cli.unbundle "$PWD" "$work" "$into" ${kernel:+"$kernel"}

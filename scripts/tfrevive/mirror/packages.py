@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfrevive.catalog.model import Tool
+from tfrevive.catalog.pin import Pin
 from tfrevive.core.folders import Cache
 from tfrevive.mirror.old_glibc import limit_pip, require_portable
 from tfrevive.plan.profile_rules import SYSROOT_GLIBC
 from tfrevive.runtime.additions import KERNEL_PACKAGE
 from tfrevive.runtime.needs import DISTRIBUTIONS
+from tfrevive.runtime.package_lock import locked_arguments
 from tfrevive.runtime.virtualenv import make_virtualenv, pip
 from tfrevive.toolchain.mirror_list import verified_wheels
 from tfrevive.toolchain.provide import provide
@@ -25,12 +27,15 @@ def package_wheels(
     cache: Cache,
     sources: Sources,
     glibc: str = SYSROOT_GLIBC,
+    locked: Sequence[Pin] = (),
 ) -> list[Path]:
-    """`wanted` are arguments for pip."""
+    """`wanted` are arguments for pip. The `locked` files come too, whatever it chooses."""
     provide([python], cache, sources)
     venv, wheels, log = folder / "venv", folder / "wheels", cache.work / "fetch-packages.log"
     make_virtualenv(python, cache.tools, venv, log)
     pip(venv, "install", ["wheel"], sources, log)
+    if locked:
+        pip(venv, "download", ["--dest", wheels, *locked_arguments(locked, folder)], sources, log)
     limit_pip(venv, glibc)
     inherited: list[Path] = []
     rest = [text for text in wanted if not text.startswith("tensorflow==")]

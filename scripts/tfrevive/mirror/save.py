@@ -1,11 +1,12 @@
 """Fills a mirror: the tools, the source, Bazel's downloads and the Python packages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tfrevive.bazel.downloads import bazel_downloads
 from tfrevive.bazel.launch import new_log, run_to_the_end
 from tfrevive.catalog.model import Bundled, Catalog, Git, Tool
+from tfrevive.catalog.pin import Pin
 from tfrevive.core.console import say, step
 from tfrevive.core.files import locked
 from tfrevive.core.folders import Cache
@@ -65,7 +66,13 @@ def save_tools(tools: Iterable[Tool], cache: Cache, sources: Sources, mirror: Pa
 
 
 def save_packages(
-    python: Tool, wanted: list[str], cache: Cache, sources: Sources, mirror: Path, glibc: str
+    python: Tool,
+    wanted: list[str],
+    cache: Cache,
+    sources: Sources,
+    mirror: Path,
+    glibc: str,
+    pins: Sequence[Pin] = (),
 ) -> None:
     folder = cache.work / "fetch-packages"
     with (
@@ -73,7 +80,7 @@ def save_packages(
         locked(folder),
         scratch(folder) as empty,
     ):
-        wheels = package_wheels(python, wanted, empty, cache, sources, glibc)
+        wheels = package_wheels(python, wanted, empty, cache, sources, glibc, pins)
         add_files({wheel.name: wheel for wheel in wheels}, mirror)
 
 

@@ -7,20 +7,30 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from tfrevive.core.console import step
+from tfrevive.core.environment import pip_settings
 from tfrevive.core.errors import BadInput
+from tfrevive.core.files import fingerprint, json_bytes, read_json
 from tfrevive.core.folders import user_path
 from tfrevive.core.process import Argv
 from tfrevive.core.scratch import scratch
-from tfrevive.runtime.constraints import CONSTRAINTS
+from tfrevive.core.secrets import scrubbed
+from tfrevive.runtime.constraints import CONSTRAINTS, OWN_CONSTRAINTS
+from tfrevive.runtime.distributions import (
+    distributions_in,
+    is_damaged,
+    known_digests,
+    remove,
+    rewrite,
+)
 from tfrevive.runtime.environment import Environment
 from tfrevive.runtime.virtualenv import pip
-from tfrevive.toolchain.sources import Sources
+from tfrevive.toolchain.sources import Sources, require_safe_address
 from tfrevive.wheel.installed import TENSORFLOWS
 
 KERNEL_PACKAGE = "ipykernel"
 NOT_ADDED = (
     "Check each package's name, and the network. If pip reports a conflict, no release of that"
-    " package suits this TensorFlow and its Python: leave it out."
+    " package suits this TensorFlow, its Python and your own constraints: leave it out."
 )
 
 
@@ -40,27 +50,59 @@ def by_name(addition: str) -> str:
     return str(wanted)
 
 
+def name_of(addition: str) -> str:
+    return canonicalize_name(Requirement(by_name(addition)).name)
+
+
+def stamp_of(addition: str) -> str:
+    """It changes with the request, or with the file, and does not give away a token."""
+    return fingerprint(addition, addition.startswith("/") and Path(addition).stat().st_mtime_ns)
+
+
 def _packages_in(text: str) -> list[str]:
-    if text.endswith(".whl") and user_path(text).is_file():
-        return [str(user_path(text))]
-    for words in ([text], text.replace(",", " ").split()):
+    is_file = text.endswith(".whl") and user_path(text).is_file()
+    for words in [[str(user_path(text))]] if is_file else [[text], text.replace(",", " ").split()]:
         try:
-            wanted = [Requirement(word) for word in words]
+            wanted = [Requirement(by_name(word) if is_file else word) for word in words]
         except InvalidRequirement:
             continue
         if any(canonicalize_name(it.name).replace("-", "_") in TENSORFLOWS for it in wanted):
             cure = "Choose a TensorFlow with --route or --wheel."
             raise BadInput(f"--with '{text}' would replace the TensorFlow being installed.", cure)
-        if wanted and not text.endswith(".whl"):
+        for address in filter(None, (it.url for it in wanted)):
+            require_safe_address(address)
+        # pip would take a name such as absent.whl for a package's.
+        if wanted and (is_file or not any(it.name.endswith(".whl") for it in wanted)):
             return words
-    cure = "Write a name, a requirement such as 'pandas<2', or the path of a wheel that exists."
+    cure = (
+        "Write a name, a requirement such as 'pandas<2' or 'NAME @ ADDRESS', or the path of a wheel"
+        " that exists."
+    )
     raise BadInput(f"--with '{text}' is not a package.", cure)
 
 
 def add_packages(
     environment: Environment, packages: Sequence[str], constraints: str, sources: Sources
 ) -> None:
+    venv, names = environment.venv, set(map(name_of, packages))
     with step(f"Adding {', '.join(packages)}"), scratch(environment.folder / "adding") as folder:
+        # pip takes a package for installed whatever has become of its files.
+        known = known_digests(venv)
+        remove(
+            [it for it in distributions_in(venv) if it.name in names and is_damaged(it, known)],
+            venv,
+        )
         (folder / CONSTRAINTS).write_text(constraints, "utf-8")
-        arguments: Argv = ["--no-compile", "--constraint", folder / CONSTRAINTS, *packages]
-        pip(environment.venv, "install", arguments, sources, environment.log, NOT_ADDED)
+        files = filter(
+            Path.is_file, [folder / CONSTRAINTS, environment.tools.parent / OWN_CONSTRAINTS]
+        )
+        arguments: Argv = ["--no-compile", *(f"--constraint={file}" for file in files), *packages]
+        settings = pip_settings("install", venv, "constraint")
+        pip(venv, "install", arguments, sources, environment.log, NOT_ADDED, settings)
+
+
+def forget_secrets(venv: Path) -> None:
+    """pip notes the address that a package came from, with any token in it."""
+    notes = (package.folder / "direct_url.json" for package in distributions_in(venv))
+    found = {file: read_json(file) for file in notes}
+    rewrite(venv, {f: json_bytes(scrubbed(it)) for f, it in found.items() if scrubbed(it) != it})

@@ -14,7 +14,7 @@ from tfrevive.machine.linux_cards import survey_cards
 from tfrevive.machine.profile import Card
 from tfrevive.machine.queries import PATIENCE_SECONDS
 
-SCRIPTS = Path(__file__).with_name("card_scripts")
+SCRIPTS = Path(__file__).with_name("inside")
 DRIVER = "libcuda.so.1"
 VISIBLE, ORDER = "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"
 

@@ -51,7 +51,7 @@ def hide_only(cards: Iterable[ShownCard], into: Path) -> None:
         make_way(folder / LIST)
         return
     folder.mkdir(exist_ok=True)
-    for script in SCRIPTS.glob("*.py"):
+    for script in SCRIPTS.glob("*_cards.py"):
         replace_file(folder / script.name, script.read_bytes())
     replace_file(folder / LIST, json_bytes({"format": FORMAT, "cards": [*entries.values()]}))
 

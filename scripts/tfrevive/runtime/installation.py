@@ -1,30 +1,44 @@
 """The folder of an installed environment, which a failed run leaves as it was."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tfrevive.core.cache import in_use
+from tfrevive.catalog.model import Catalog
 from tfrevive.core.console import say
 from tfrevive.core.errors import BadInput
-from tfrevive.core.files import fingerprint, listing, locked, read_json, write_json
-from tfrevive.core.folders import Cache
-from tfrevive.core.ownership import Status, replace_file
-from tfrevive.core.scratch import finish_swap, scratch, swap
-from tfrevive.runtime.constraints import CONSTRAINTS, configure_pip
+from tfrevive.core.files import fingerprint, holding, read_json, walk, write_atomically, write_json
+from tfrevive.core.ownership import Status, inventory, remove_ours, status_of
+from tfrevive.core.scratch import finish_swap, outgoing, scratch, swap
+from tfrevive.core.secrets import without_credentials
+from tfrevive.runtime.activation import guard_venvs_own_scripts
+from tfrevive.runtime.choice import Choice, Request, earlier_releases_choice
+from tfrevive.runtime.constraints import (
+    CONSTRAINTS,
+    OWN_CONSTRAINTS,
+    clear_pip_conf,
+    write_constraints,
+)
+from tfrevive.runtime.distributions import OWN_FOLDER
 from tfrevive.runtime.environment import Environment
 from tfrevive.runtime.hidden_cards import hidden_in
 from tfrevive.runtime.needs import python_for
-from tfrevive.runtime.virtualenv_copy import can_carry_on, copy_virtualenv, rename_paths, superseded
+from tfrevive.runtime.virtualenv import make_bare_virtualenv
+from tfrevive.runtime.virtualenv_copy import copy_virtualenv, rename_paths, superseded
+from tfrevive.wheel.installed import package_folders
 from tfrevive.wheel.subject import Subject
 
 FORMAT = 1
 MARKER = "tf-revive-environment.json"
 LOG = "install.log"
 LONGEST_PATH = 180
+_DRAFT = ".draft"
+# The virtualenv has the choice too, so that the two change places in one step.
+_CHOICE = f"{OWN_FOLDER}/choice.json"
 
 
 @dataclass(frozen=True)
@@ -33,56 +47,105 @@ class Draft:
 
     environment: Environment
     into: Path
-    copied: Mapping[str, Status]
+    before: Mapping[str, Status]
     """The files of the earlier virtualenv, if the draft started as a copy of it."""
+    carried: Mapping[str, Status]
+    """Those of the copy, before anything was installed in it."""
 
 
 @contextmanager
-def drafting(subject: Subject, into: Path, cache: Cache) -> Iterator[Draft]:
+def alone_in_folder(into: Path) -> Iterator[None]:
+    """Other runs wait. What a killed one has left is cleared away."""
     check_destination(into)
-    with in_use(cache), locked(cache.work / f"install-{fingerprint(into)}"):
-        into.mkdir(parents=True, exist_ok=True)
+    into.mkdir(parents=True, exist_ok=True)
+    with holding(into):
         if not (into / MARKER).exists():
-            _write_marker(subject, into)
+            write_json(into / MARKER, {"format": FORMAT})
+        for leftover in into.glob(f"{MARKER}.*.partial"):
+            leftover.unlink()
+        remove_ours(into / _DRAFT)
         finish_swap(into / "venv")
-        with scratch(into / ".draft") as folder:
-            environment = Environment(subject, folder, into / "tools", into / LOG)
-            copied: Mapping[str, Status] = {}
-            if can_carry_on(into / "venv", python_for(subject), environment.tools):
-                copied = copy_virtualenv(into / "venv", environment.venv)
-            elif (into / "venv").exists():
-                say("    The earlier virtualenv is broken or has another Python. Making a new one.")
-            yield Draft(environment, into, copied)
+        yield
 
 
-def put_in_place(draft: Draft, constraints: str) -> Environment:
+def remembered(into: Path, catalog: Catalog, needed: bool) -> Choice | None:
+    """That of the last finished installation. If it is lost and `needed`, that is an error."""
+    marker = read_json(into / MARKER)
+    for stored in (read_json(into / "venv" / _CHOICE), marker):
+        match stored:
+            case {"format": 1, "choice": {"request": dict()}}:
+                with suppress(TypeError):
+                    request = Request(**stored["choice"]["request"])
+                    return Choice(**{**stored["choice"], "request": request})
+    if not any(it.exists() for it in (into / "venv", outgoing(into / "venv"), into / "activate")):
+        return None
+    match marker:
+        case {"wheel": str(wheel)}:
+            return earlier_releases_choice(into, wheel, catalog)
+    if not needed:
+        return None
+    raise BadInput(
+        f"{into / MARKER} is damaged, so the folder no longer says which TensorFlow it has.",
+        "Name that one, or another, with --route or --wheel.",
+    )
+
+
+@contextmanager
+def drafting(
+    subject: Subject, into: Path, choice: Choice, earlier: Choice | None
+) -> Iterator[Draft]:
+    """The caller is alone in the folder, and has provided the Python."""
+    with scratch(into / _DRAFT) as folder:
+        environment, old = Environment(subject, folder, into / "tools", into / LOG), into / "venv"
+        _forget_secrets_in(environment.log)
+        new, before = environment.venv, {}
+        make_bare_virtualenv(python_for(subject), environment.tools, new, environment.log)
+        if _can_carry_on(old, new, choice, earlier):
+            before, made_in = inventory(old), Path(earlier.folder) if earlier else into
+            copy_virtualenv(old, new)
+            clear_pip_conf(new, made_in)
+            for part in ("venv", "tools") if made_in != into else ():
+                rename_paths(new, made_in / part, into / part)
+        elif old.exists():
+            say("    The earlier virtualenv has another Python. Making a new one.")
+        guard_venvs_own_scripts(new, into)
+        yield Draft(environment, into, before, inventory(new) if before else {})
+
+
+def _can_carry_on(old: Path, new: Path, choice: Choice, earlier: Choice | None) -> bool:
+    """What pip put on top of a conda-forge build suits that build alone, and the reverse."""
+    series = [[it.parent.name for it in package_folders(venv)] for venv in (old, new)]
+    conda = choice.is_conda or bool(earlier and earlier.is_conda)
+    same = earlier is not None and earlier.wheel == choice.wheel
+    return not old.is_symlink() and series[0] == series[1] and (same or not conda)
+
+
+def _forget_secrets_in(log: Path) -> None:
+    """An earlier release knew fewer kinds."""
+    text = os.fsdecode(log.read_bytes()) if log.is_file() else ""
+    if (clean := without_credentials(text)) != text:
+        write_atomically(log, os.fsencode(clean))
+
+
+def put_in_place(draft: Draft, constraints: str, choice: Choice) -> Environment:
     new, final = draft.environment.venv, replace(draft.environment, folder=draft.into)
-    rename_paths(new, f"/{new.parent.name}/{new.name}", f"/{new.name}")
-    swap(new, final.venv, superseded(final.venv, draft.copied, new))
-    replace_file(draft.into / CONSTRAINTS, constraints.encode())
-    configure_pip(final.venv)
-    _write_marker(final.subject, draft.into)
+    gone = superseded(final.venv, draft.before, draft.carried, new)
+    rename_paths(new, new, final.venv)
+    marker = {
+        "format": FORMAT,
+        "wheel": choice.wheel,
+        "libraries": [str(folder) for folder in final.subject.library_folders],
+        "choice": asdict(choice),
+    }
+    write_json(new / _CHOICE, {"format": FORMAT, "choice": marker["choice"]})
+    swap(new, final.venv, gone)
+    write_constraints(draft.into, constraints)
+    write_json(draft.into / MARKER, marker)
     return final
 
 
-def _write_marker(subject: Subject, into: Path) -> None:
-    marker = {
-        "format": FORMAT,
-        "wheel": subject.contents.path.name,
-        "libraries": [str(folder) for folder in subject.library_folders],
-    }
-    write_json(into / MARKER, marker)
-
-
-def holds_another(subject: Subject, into: Path) -> bool:
-    """Whether a TensorFlow is installed there that this one would displace."""
-    marker = read_json(into / MARKER)
-    same = isinstance(marker, dict) and marker.get("wheel") == subject.contents.path.name
-    return (into / "venv").exists() and not same
-
-
 def note_as_checked(into: Path, recipe: str, checks: Sequence[Mapping[str, str]]) -> None:
-    """`recipe` stands for all that was asked for, and for the cards and the driver."""
+    """`recipe` stands for all else that the checks depend on, such as the cards and the driver."""
     checked = {"state": _state(into, recipe), "checks": checks}
     write_json(into / MARKER, {**read_json(into / MARKER), "checked": checked})
 
@@ -96,9 +159,16 @@ def checked_before(into: Path, recipe: str) -> list[dict[str, Any]] | None:
 
 
 def _state(into: Path, recipe: str) -> str:
-    folders = [listing(it) for it in (into / "venv", into / "tools") if it.is_dir()]
-    present = [(into / name).exists() for name in ("venv/bin/python", "activate", CONSTRAINTS)]
-    return fingerprint(into, recipe, folders, present, hidden_in(into))
+    folders = [
+        sorted(
+            (name, status_of(entry))
+            for name, entry in walk(folder, lambda inner: inner.name != "__pycache__")
+            if not entry.is_dir(follow_symlinks=False)
+        )
+        for folder in filter(Path.is_dir, (into / "venv", into / "tools"))
+    ]
+    files = [inventory(into / name) for name in ("activate", CONSTRAINTS, OWN_CONSTRAINTS)]
+    return fingerprint(into, recipe, folders, files, hidden_in(into))
 
 
 def check_destination(into: Path) -> None:
@@ -106,10 +176,11 @@ def check_destination(into: Path) -> None:
     if re.search(r"""[:;$'"\\]""", text) or not text.isprintable() or len(text) > LONGEST_PATH:
         cure = f"Choose a path of up to {LONGEST_PATH} characters, with none of : ; $ ' \" \\"
         raise BadInput(f"{into} cannot go on a library path, or in Python's own settings.", cure)
-    if into.exists() and not (into / MARKER).exists() and (into.is_file() or any(into.iterdir())):
-        raise BadInput(
-            f"{into} is in use for something else.", "Give --into a new or empty folder."
-        )
+    # Another run may be writing the marker at this moment, under a longer name.
+    names = [""] if into.is_file() else os.listdir(into) if into.exists() else []
+    if MARKER not in names and not all(name.startswith(MARKER) for name in names):
+        cure = "Give --into a new or empty folder."
+        raise BadInput(f"{into} is in use for something else.", cure)
     match read_json(into / MARKER):
         case {"format": int(number)} if number > FORMAT:
             cause = f"{into} has format {number}; this release writes format {FORMAT}."

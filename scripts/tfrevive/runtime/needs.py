@@ -56,6 +56,11 @@ def gpu_requirements_for(subject: Subject) -> list[str]:
     return gpu_pins_for(subject.catalog, wheel_name(subject).version) if uses_cuda else []
 
 
+def companions_for(subject: Subject) -> list[str]:
+    release = wheel_name(subject).version
+    return [] if is_demo(subject) else _for_release(subject.catalog.constraints, release)
+
+
 def gpu_pins_for(catalog: Catalog, release: Version) -> list[str]:
     return _for_release(catalog.gpu_requirements, release)
 

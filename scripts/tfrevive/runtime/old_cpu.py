@@ -22,5 +22,6 @@ def suit_old_cpu(subject: Subject, packages: Path, machine: Profile | None = Non
     """The `march` of a ready build is that of the machine which was described."""
     described = required_flags(subject.target.march) if subject.is_ready_build else None
     cpus = [(machine or this_machine()).cpu_flags, *([] if described is None else [described])]
-    if not all(has_flag("sse4_1", flags) for flags in cpus):
+    # An earlier release kept no other trace of the machine that was described.
+    if (packages / SWITCH).exists() or not all(has_flag("sse4_1", flags) for flags in cpus):
         add_at_start_up(packages / SWITCH, _LINE)

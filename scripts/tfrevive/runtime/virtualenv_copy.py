@@ -1,72 +1,127 @@
 """Copies a virtualenv that a user has worked in, so that pip can change the copy."""
 
-import csv
+import filecmp
 import os
+import re
+import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from tfrevive.catalog.model import CONDA_TENSORFLOW, Tool
-from tfrevive.core.files import write_atomically
-from tfrevive.core.ownership import BYTECODE, Status, Written, inventory
-from tfrevive.core.process import run
-from tfrevive.plan.layout import program_of
-from tfrevive.runtime.environment import SHARED_PACKAGES
-from tfrevive.runtime.virtualenv import venv_variables
+from tfrevive.core.files import walk, write_atomically
+from tfrevive.core.ownership import BYTECODE, EVERYTHING, Status, Written, inventory, remove_ours
+from tfrevive.runtime.distributions import (
+    OWN_FOLDER,
+    digest_of,
+    digest_of_bytes,
+    distributions_in,
+    known_digests,
+    rewrite,
+)
 
 LARGEST_SCRIPT = 1 << 20
-_SERIES = "import pip, sys; print('%d.%d.' % sys.version_info[:2])"
+# Kernels before 5.1 cut a script's first line there.
+LONGEST_SHEBANG = 127
+_LISTS = ("*.dist-info/RECORD", f"{OWN_FOLDER}/*.json", f"{OWN_FOLDER}/RECORD")
+_OUR_LINKS = re.compile(r"bin/(python[\w.-]*|ptxas)")
 
 
-def can_carry_on(venv: Path, python: Tool, tools: Path) -> bool:
-    """Whether it works, and its packages suit `python`."""
-    program = venv / "bin/python"
-    if venv.is_symlink() or not os.access(program, os.X_OK):
-        return False
-    said = run([program, "-B", "-c", _SERIES], env=venv_variables(venv), cwd=venv / "bin")
-    # What pip put on top of a conda-forge build suits that build alone, and the other way round.
-    shares = any(venv.glob(f"lib/python*/site-packages/{SHARED_PACKAGES}"))
-    if python.own_path or shares or python.kind == CONDA_TENSORFLOW:
-        return said.ok and program.resolve() == program_of(python, tools).resolve()
-    pinned = program.resolve().is_relative_to(tools.resolve())
-    return said.ok and pinned and python.version.startswith(said.output.split()[-1])
+def copy_virtualenv(venv: Path, new: Path) -> None:
+    """`new` is a bare virtualenv, which keeps its own Python and gets all else from `venv`.
+
+    Hard links cost no space, and are safe because pip unlinks a file before it writes one.
+    """
+    for name, entry in walk(venv):
+        copy = new / name
+        if entry.is_dir(follow_symlinks=False):
+            copy.mkdir(exist_ok=True)
+        elif name == "pyvenv.cfg":
+            _merge_settings(Path(entry), copy)
+        elif not (_OUR_LINKS.fullmatch(name) and copy.is_symlink()):
+            if copy.is_dir() and not copy.is_symlink():
+                remove_ours(copy, EVERYTHING)
+            copy.unlink(missing_ok=True)
+            try:
+                os.link(entry, copy, follow_symlinks=False)
+            # Linux allows no link to another user's file, and some disks have none at all.
+            except OSError:
+                shutil.copy2(entry, copy, follow_symlinks=False)
 
 
-def copy_virtualenv(venv: Path, new: Path) -> dict[str, Status]:
-    """Hard links cost no space, and are safe because pip unlinks a file before it writes one."""
-    copied = inventory(venv)
-    shutil.copytree(venv, new, symlinks=True, copy_function=os.link)
-    return copied
+def _merge_settings(earlier: Path, new: Path) -> None:
+    """What says where Python is comes from the new one, and the user's choices from the old."""
+    old, own = (
+        dict(re.findall(rb"^(\S+) *= *(.*)", it.read_bytes(), re.MULTILINE))
+        for it in (earlier, new)
+    )
+    chosen = {key: it for key, it in old.items() if key not in own or key.startswith(b"include-")}
+    write_atomically(new, b"".join(b"%s = %s\n" % item for item in {**own, **chosen}.items()))
 
 
-def rename_paths(venv: Path, old: str, new: str) -> None:
-    """Its scripts name its folder. Their dates are kept, since `superseded` goes by them."""
-    for file in [venv / "pyvenv.cfg", *venv.glob("bin/*")]:
-        if file.is_symlink() or not file.is_file() or (was := file.stat()).st_size > LARGEST_SCRIPT:
-            continue
-        if was.st_nlink == 1 and old.encode() in (text := file.read_bytes()):
-            write_atomically(file, text.replace(old.encode(), new.encode()))
-            os.utime(file, ns=(was.st_atime_ns, was.st_mtime_ns))
+def rename_paths(venv: Path, old: Path, new: Path) -> None:
+    """Its scripts name its folder, and that of its tools."""
+    files = [venv / "pyvenv.cfg", *venv.glob("bin/*"), *venv.glob("lib/*/site-packages/*.pth")]
+    changed = {}
+    for file in (it for it in files if it.is_file() and not it.is_symlink()):
+        text = os.fsdecode(file.read_bytes()) if file.stat().st_size <= LARGEST_SCRIPT else ""
+        if str(old) in text and "\0" not in text:
+            changed[file] = os.fsencode(_renamed(text, old, new, file.parent.name == "bin"))
+    rewrite(venv, changed)
 
 
-def superseded(venv: Path, copied: Mapping[str, Status], new: Path) -> Written:
-    """The files of `venv` that the copy still has, or that were just as pip had installed them."""
-    if not copied:
+def _renamed(text: str, old: Path, new: Path, is_script: bool) -> str:
+    path = rf"{re.escape(str(old))}(?![\w.-])"
+
+    def change(found: re.Match[str]) -> str:
+        if found["program"] and (" " in str(new) or len(f"#!{new}/bin/python") > LONGEST_SHEBANG):
+            # This is pip's own way to start a Python that a first line cannot name.
+            return f"#!/bin/sh\n'''exec' \"{new}{found['program']}\" \"$0\" \"$@\"\n' '''"
+        if found["program"]:
+            return f"#!{new}{found['program']}"
+        if found["bare"] is not None and is_script and " " not in str(old):
+            return shlex.quote(f"{new}{found['bare']}")
+        return f"{new}{found['bare'] or ''}"
+
+    return re.sub(rf"\A#!{path}(?P<program>\S+)|(?<=[= ]){path}(?P<bare>\S*)|{path}", change, text)
+
+
+def superseded(
+    venv: Path, before: Mapping[str, Status], carried: Mapping[str, Status], new: Path
+) -> Written:
+    """The files of `venv` that the copy still has, or that were just as they had been installed.
+
+    `before` is what `venv` had when it was copied, and `carried` is what the copy then had.
+    """
+    if not before:
         return Written()
-    now, installed = inventory(new), _installed_dates(venv)
+    now, known = inventory(new), known_digests(venv)
+    lists = ((it, it.folder / "installed-files.txt") for it in distributions_in(venv) if it.is_egg)
+    eggs = {f: at.stat().st_mtime_ns for it, at in lists if it.files for f in (*it.files, at)}
 
     def is_safe(name: str, status: Status) -> bool:
-        unedited = isinstance(status, tuple) and status[1] <= installed.get(name, -1)
-        return unedited or now.get(name) == status
+        file = venv / name
+        # Another user's folder cannot be emptied.
+        if not os.path.lexists(file) or not os.access(file.parent, os.W_OK):
+            return False
+        if name in carried and now.get(name) == carried[name]:
+            return True
+        # setup.py notes no checksums, but it writes its list last.
+        if file in eggs and isinstance(status, tuple) and status[1] <= eggs[file]:
+            return True
+        if isinstance(status, str):
+            return bool(_OUR_LINKS.fullmatch(name))
+        if digest_of(file) in known or _unedited_script(file, known):
+            return True
+        return (new / name).is_file() and filecmp.cmp(file, new / name, shallow=False)
 
-    return Written({name: it for name, it in copied.items() if is_safe(name, it)}, [BYTECODE])
+    safe = {name: it for name, it in before.items() if is_safe(name, it)}
+    if all(os.access(folder, os.W_OK) for folder in {(venv / name).parent for name in before}):
+        return Written(safe, [BYTECODE, *_LISTS])
+    return Written(safe)
 
 
-def _installed_dates(venv: Path) -> dict[str, int]:
-    """pip writes a package's list of files last."""
-    dates: dict[str, int] = {}
-    for record in venv.glob("lib/python*/site-packages/*.dist-info/RECORD"):
-        packages, date = record.parents[1].relative_to(venv), record.stat().st_mtime_ns
-        rows = csv.reader(record.read_text("utf-8", "replace").splitlines())
-        dates |= {os.path.normpath(f"{packages}/{row[0]}"): date for row in rows if row}
-    return dates
+def _unedited_script(file: Path, known: set[str]) -> bool:
+    """The last release took the draft's folder out of each script, and left its checksum."""
+    if file.parent.name != "bin" or file.stat().st_size > LARGEST_SCRIPT:
+        return False
+    return digest_of_bytes(file.read_bytes().replace(b"/venv/bin/", b"/.draft/venv/bin/")) in known

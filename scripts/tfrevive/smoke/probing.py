@@ -12,6 +12,7 @@ from tfrevive.core.scratch import scratch
 from tfrevive.plan.resolve import DEFAULT_TARGET
 from tfrevive.runtime.environment import Environment
 from tfrevive.runtime.needs import is_demo
+from tfrevive.runtime.virtualenv import INTERPRETER
 from tfrevive.smoke.report import Check
 from tfrevive.wheel.subject import READY
 
@@ -41,8 +42,10 @@ def probe(
     with scratch(environment.folder / "probe") as folder:
         results = folder / "results"
         results.touch()
+        # An emulator takes no script, and would not follow one into Python.
+        python = environment.python.with_name(INTERPRETER) if emulator else environment.python
         result = run(
-            [*emulator, environment.python, PROBES / f"{script}.py", results, *names],
+            [*emulator, python, PROBES / f"{script}.py", results, *names],
             env={**environment.variables(), "HOME": str(folder), **variables},
             cwd=folder,
             log=environment.log,

@@ -10,6 +10,7 @@ from tfrevive.core.folders import Cache
 from tfrevive.core.process import Argv, run
 from tfrevive.plan.layout import program_of
 from tfrevive.runtime.environment import Environment
+from tfrevive.runtime.launcher import OWN_LIBRARIES
 from tfrevive.smoke.probing import probe
 from tfrevive.smoke.report import Check
 from tfrevive.toolchain.provide import provide
@@ -51,6 +52,7 @@ def build_stand_ins(environment: Environment, cache: Cache, sources: Sources) ->
 
 def check_simulated_card(environment: Environment, stand_ins: Path, capability: str) -> Check:
     variables = {"LD_LIBRARY_PATH": str(stand_ins), "TF_REVIVE_SIMULATED_CARD": capability}
+    variables[OWN_LIBRARIES] = "1"
     # Creating the device matters: a wheel with XLA can list a card and then abort on it.
     outcome = probe(environment, ["import", "device"], variables)
     name, cure = f"accepts {capability}", rebuild_cure(environment.subject)

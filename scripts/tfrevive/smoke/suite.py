@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfrevive.core.console import step
-from tfrevive.core.findings import errors_in
 from tfrevive.core.folders import Cache
 from tfrevive.machine.profile import Profile
 from tfrevive.runtime.driver import ask_driver
-from tfrevive.runtime.environment import Environment, temporary_environment
+from tfrevive.runtime.environment import Environment
+from tfrevive.runtime.filling import temporary_environment
 from tfrevive.runtime.needs import is_demo
 from tfrevive.smoke.old_cpu import check_old_cpu
 from tfrevive.smoke.probing import probe
@@ -16,7 +16,7 @@ from tfrevive.smoke.real_card import check_cards, checks_in, sycl_variables
 from tfrevive.smoke.report import Check
 from tfrevive.smoke.simulation import build_stand_ins, check_simulated_card
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.audit import audit
+from tfrevive.wheel.audit import audit, errors_once_installed
 from tfrevive.wheel.subject import Subject
 
 
@@ -81,7 +81,7 @@ def code_check(subject: Subject) -> Check:
     if subject.for_cpu_alone:
         cards = ""
     name = "audit" if subject.target.backend == "cpu" or subject.for_cpu_alone else "GPU code"
-    if errors := errors_in(result.findings):
+    if errors := errors_once_installed(subject, result):
         return Check(name, "failed", "\n".join(e.cause for e in errors), errors[0].cure)
     reason = f"It holds code that runs on capability {cards}." if cards else result.verdict
     return Check(name, "passed", reason)

@@ -47,10 +47,21 @@ def try_on_machine(
         checks = [*_simulated(environment, cache, sources), *on_cards]
     else:
         checks = [code_check(environment.subject), *on_cards]
-    if target.march in CPUS and not CPUS[target.march].has_avx and "avx" in machine.cpu_flags:
-        with step("Trying the target's CPU"):
-            checks.append(check_old_cpu(environment, machine, _without_card(environment)))
-    return checks
+    return [*checks, *try_on_old_cpu(environment, machine)]
+
+
+def try_on_old_cpu(environment: Environment, machine: Profile) -> list[Check]:
+    march = environment.subject.target.march
+    if march not in CPUS or CPUS[march].has_avx or "avx" not in machine.cpu_flags:
+        return []
+    with step("Trying the target's CPU"):
+        return [check_old_cpu(environment, machine, _without_card(environment))]
+
+
+def try_kernel(environment: Environment) -> list[Check]:
+    return _required(
+        environment, probe(environment, ["Jupyter"], {}, script="check_jupyter").checks
+    )
 
 
 def _simulated(environment: Environment, cache: Cache, sources: Sources) -> list[Check]:

@@ -37,20 +37,25 @@ def install(tool: Tool, downloads: Path, tools: Path, git: Path) -> None:
     with locked(folder):
         if folder.exists():
             return
-        say(f"    Unpacking {tool}")
         with staged(folder) as new:
-            _fill(tool, downloads, new, folder, git)
-            if tool.kind == "cuda":
-                finish_toolkit(new)
-            if tool.kind == "gcc":
-                conda_gcc.adapt(new, folder)
-            usual = (FOLDER_MARKS.get(tool.kind, ""), *(_TOOLKIT if tool.kind == "cuda" else ()))
-            if missing := [name for name in (*usual, *tool.expect) if not (new / name).exists()]:
-                raise ReviveError(
-                    f"{tool} unpacked without {', '.join(missing)}.",
-                    f"Correct its catalogue entry, or use another {tool.kind} with --set.",
-                )
+            unpack(tool, downloads, new, folder, git)
             claim(folder, Written(inventory(new), CHANGED_BY_USE))
+
+
+def unpack(tool: Tool, downloads: Path, new: Path, folder: Path, git: Path) -> None:
+    """Fill `new`, so that it works once it is renamed to `folder`."""
+    say(f"    Unpacking {tool}")
+    _fill(tool, downloads, new, folder, git)
+    if tool.kind == "cuda":
+        finish_toolkit(new)
+    if tool.kind == "gcc":
+        conda_gcc.adapt(new, folder)
+    usual = (FOLDER_MARKS.get(tool.kind, ""), *(_TOOLKIT if tool.kind == "cuda" else ()))
+    if missing := [name for name in (*usual, *tool.expect) if not (new / name).exists()]:
+        raise ReviveError(
+            f"{tool} unpacked without {', '.join(missing)}.",
+            f"Correct its catalogue entry, or use another {tool.kind} with --set.",
+        )
 
 
 def _fill(tool: Tool, downloads: Path, new: Path, folder: Path, git: Path) -> None:

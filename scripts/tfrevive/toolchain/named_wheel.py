@@ -13,18 +13,20 @@ from packaging.version import InvalidVersion, Version
 
 from tfrevive.catalog.model import Catalog, Conda
 from tfrevive.catalog.pin import Pin
-from tfrevive.core.cache import in_use, mark_fetched
+from tfrevive.core.cache import in_use
 from tfrevive.core.console import say, step
 from tfrevive.core.errors import BadInput, ReviveError, did_you_mean
 from tfrevive.core.files import CHUNK, fingerprint, locked, sha256_of
 from tfrevive.core.folders import Cache
-from tfrevive.core.ownership import is_ours, make_way
-from tfrevive.core.scratch import scratch
+from tfrevive.core.ownership import Written, claim, inventory, is_ours, make_way
+from tfrevive.core.scratch import scratch, staged
+from tfrevive.core.zips import open_zip
 from tfrevive.toolchain.download import fetch
 from tfrevive.toolchain.mirror_list import verified_wheels
 from tfrevive.toolchain.single_file import obtain_wheel, pip_download, tag_options
-from tfrevive.toolchain.sources import Sources
+from tfrevive.toolchain.sources import Sources, require_safe_address
 
+_FROM_INDEX = "from-index"
 _FRAGMENT = r"(sha256=[0-9a-fA-F]{64})?"
 _OFFERED = re.compile(r"\(from versions: (\d[^)]*)\)")
 # pip adds the tags before manylinux2014 by itself, but none between two later ones.
@@ -66,7 +68,8 @@ def _by_name(
 
     for pin in (pin for series in pythons for pin in known if is_it(pin.file, series)):
         return obtain_wheel(pin, cache, sources)
-    at_hand = [*filter(is_ours, sorted(cache.downloads.glob("*.whl"))), *verified_wheels(sources)]
+    indexed = filter(is_ours, sorted(cache.downloads.glob(f"{_FROM_INDEX}-*")))
+    at_hand = [*(file for it in indexed for file in it.glob("*.whl")), *verified_wheels(sources)]
     for file in (file for series in pythons for file in at_hand if is_it(file.name, series)):
         return file
     if sources.offline:
@@ -83,7 +86,7 @@ def _by_name(
                 [f"--python-version={series}", *options, f"{name}=={number}"], folder
             )
             if result.ok:
-                return _keep(next(folder.glob("*.whl")), cache)
+                return _keep(next(folder.glob("*.whl")), _FROM_INDEX, cache)
             if "No matching distribution" not in result.output:
                 break
             offered.update(*(it.split(", ") for it in _OFFERED.findall(result.output)))
@@ -117,21 +120,22 @@ def _by_address(text: str, known: list[Pin], cache: Cache, sources: Sources) -> 
     if sources.offline:
         cure = "Add #sha256= and its checksum, so that a copy at hand can be recognised."
         raise ReviveError(f"{url} is not tried, because of --offline.", cure)
+    require_safe_address(text)
     place = cache.work / f"download-{fingerprint(url)}"
     with locked(place), scratch(place) as folder:
         cure = "Check the address and the network, or download the wheel and give its path."
         pip_download([*tag_options(file), url], folder).check("pip", cure)
         _check_record(wheel := next(folder.glob("*.whl")))
-        say("    warning: no checksum was given, so it was checked only against its own list.")
+        say("    No checksum was given, so this file is used only where you name its address.")
         say(f"    To insist on this very file next time, add #sha256={sha256_of(wheel)}")
-        return _keep(wheel, cache)
+        return _keep(wheel, "unverified", cache)
 
 
 def _check_record(wheel: Path) -> None:
     """This finds damage, but not a wheel that someone has replaced as a whole."""
     cure = "Download it again. If the fault is its maker's, add #sha256= and the file's checksum."
     try:
-        with zipfile.ZipFile(wheel) as archive:
+        with open_zip(wheel) as archive:
             (record,) = (name for name in archive.namelist() if name.endswith(".dist-info/RECORD"))
             rows = csv.reader(archive.read(record).decode("utf-8").splitlines())
             stated = {row[0]: row[1] for row in rows if row}
@@ -147,8 +151,13 @@ def _check_record(wheel: Path) -> None:
         raise ReviveError(f"{wheel.name} is damaged: {error}.", cure) from error
 
 
-def _keep(wheel: Path, cache: Cache) -> Path:
-    with locked(file := cache.downloads / wheel.name):
-        make_way(file)
-        mark_fetched(wheel.replace(file))
-    return file
+def _keep(wheel: Path, origin: str, cache: Cache) -> Path:
+    """In a folder of its own, so that it is never taken for another file of the same name."""
+    with locked(folder := cache.downloads / f"{origin}-{sha256_of(wheel)[:16]}"):
+        if not (is_ours(folder) and (folder / wheel.name).exists()):
+            make_way(folder)
+            with staged(folder) as new:
+                new.mkdir()
+                wheel.replace(new / wheel.name)
+                claim(folder, Written(inventory(new)))
+    return folder / wheel.name

@@ -76,7 +76,7 @@ def pip_download(arguments: Sequence[str], folder: Path, python: Path = OWN_PYTH
         *arguments,
     ]
     # The system's temporary folder can be too small, or be held in memory.
-    variables = {**pip_settings(), **clean_environment(), "TMPDIR": str(folder)}
+    variables = {**pip_settings("download"), **clean_environment(), "TMPDIR": str(folder)}
     return run(argv, env={**variables, "LC_ALL": "C.UTF-8"}, cwd=folder)
 
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import user_path
@@ -44,3 +44,14 @@ def _address(scheme: str, rest: str) -> str:
             " In a path, write @ as %40.",
         )
     return f"{scheme}://{quote(login, safe=':%/')}{at}{place}".rstrip("/")
+
+
+def require_safe_address(url: str) -> None:
+    """Without either TLS or a checksum, anyone on the way could send another file."""
+    if re.match(r"(?i)(\w+\+)?(http|ftp)://", url) and not re.search("[#&]sha256=", url):
+        host = urlsplit(url).hostname or ""
+        if not re.fullmatch(r"localhost|127(\.\d+){3}|::1", host):
+            raise BadInput(
+                f"Nothing would show that the file from {host} is the one that you mean.",
+                "Use an address that starts with https://, or add #sha256= and its checksum.",
+            )

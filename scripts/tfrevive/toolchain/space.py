@@ -7,6 +7,7 @@ from pathlib import Path
 from tfrevive.catalog.model import OwnArchive, Tool
 from tfrevive.core.console import size_text
 from tfrevive.core.errors import ReviveError
+from tfrevive.core.folders import Cache
 
 MEGABYTE = 10**6
 # For a tool with no disk-mb. The conda environments in the catalogue unpack to less than this.
@@ -29,8 +30,10 @@ def download_size(tools: Iterable[Tool], downloads: Path) -> int:
 
 def require_space(folder: Path, needed: int, purpose: str) -> None:
     if (free := shutil.disk_usage(folder).free) < needed:
+        in_cache = folder.is_relative_to(Cache.default().root)
+        elsewhere = "set TF_REVIVE_HOME to a folder" if in_cache else "name a place"
         raise ReviveError(
             f"{purpose} needs about {size_text(needed)} in {folder}, which has {size_text(free)}.",
-            "Free some space, or set TF_REVIVE_HOME to a folder on a larger disk."
+            f"Free some space, or {elsewhere} on a larger disk."
             " The figure is an estimate: --force goes on regardless.",
         )

@@ -8,6 +8,8 @@ from packaging.version import Version
 from tfrevive.core.elf import X86_64
 from tfrevive.core.findings import Finding, errors_in
 from tfrevive.machine.emulated_cpus import CPUS
+from tfrevive.machine.march import flag_name, missing_flags, required_flags
+from tfrevive.machine.profile import Profile
 from tfrevive.plan.compatibility import XLA_MINIMUM
 from tfrevive.plan.profile_rules import check_avx, check_needs
 from tfrevive.wheel.driver_needs import driver_findings
@@ -30,10 +32,11 @@ class Audit:
     @property
     def verdict(self) -> str:
         target = self.subject.target
+        name = target.name.replace("-", " ") if self.subject.is_for_a_machine else target.name
         if target.backend != "cuda" or self.subject.for_cpu_alone:
             verb = "suits" if self.ok else "cannot work for"
-            return f"It {verb} {target.name}, as far as reading it shows."
-        cards = f"{target.name} (capability {', '.join(target.capabilities)})"
+            return f"It {verb} {name}, as far as reading it shows."
+        cards = f"{name} (capability {', '.join(target.capabilities)})"
         if self.ok:
             return f"It holds GPU code for {cards}. Whether it accepts the card is for `smoke`."
         return f"It cannot work for {cards}."
@@ -75,6 +78,8 @@ def rebuild_cure(subject: Subject) -> str:
     target = subject.target
     if subject.is_ready_build:
         return "Take another of the routes that `doctor` lists, with --route NAME."
+    if subject.is_for_a_machine:
+        return "`doctor` lists the routes that suit the machine."
     card = f" --set capabilities={','.join(target.capabilities)}" if target.capabilities else ""
     return f"Build one for the card: invoke build --target={target.name}{card}"
 
@@ -88,6 +93,9 @@ def _gpu_code(subject: Subject) -> Iterator[Finding]:
         if subject.target.backend == "sycl" and not subject.contents.sycl:
             cause = "It does not link libComputeCpp.so: it was built without its SYCL back end."
             yield Finding("no-gpu-backend", "error", cause, cure)
+        elif total and subject.is_for_a_machine:
+            cause = "It has GPU code, but no card is known, so it is judged for the CPU alone."
+            yield Finding("no-card", "info", cause, "Name one with --set capabilities=3.5")
         return
     if not total:
         kind = (
@@ -122,7 +130,7 @@ def _gpu_code(subject: Subject) -> Iterator[Finding]:
 
 
 def _hints(subject: Subject) -> Iterator[Finding]:
-    """Guesses from byte patterns. They never fail a wheel: `smoke` settles each by running it."""
+    """Guesses from byte patterns, which `smoke` settles by running the wheel."""
     contents, target = subject.contents, subject.target
     lowest = min(map(Version, target.capabilities), default=None)
     settle = "Run `smoke` on it to be sure."
@@ -132,11 +140,36 @@ def _hints(subject: Subject) -> Iterator[Finding]:
     if lowest and contents.xla and lowest < XLA_MINIMUM:
         cause = f"Heuristic: it includes XLA, which can abort on a card below {XLA_MINIMUM}."
         yield Finding("xla", "warning", cause, settle)
-    if contents.avx and target.march in CPUS and not CPUS[target.march].has_avx:
+    if (
+        contents.avx
+        and not subject.runner
+        and target.march in CPUS
+        and not CPUS[target.march].has_avx
+    ):
         cause = f"Heuristic: it needs AVX, which a CPU of march={target.march} lacks."
-        known = subject.runner and "avx" not in subject.runner.cpu_flags
-        cure = settle if known else "If the CPU has AVX, use --set march=sandybridge."
-        yield Finding("avx", "warning", cause, cure)
+        yield Finding("avx", "warning", cause, "If the CPU has AVX, use --set march=sandybridge.")
+
+
+def running_findings(subject: Subject, machine: Profile) -> Iterator[Finding]:
+    """Why it would not even start there."""
+    contents, flags = subject.contents, machine.cpu_flags
+    cure = "`doctor` lists the routes that suit that CPU."
+    if subject.target.retargets:
+        yield from check_avx(subject.target, machine, "that machine")
+    elif lacking := missing_flags(subject.built_for or "", flags):
+        names = ", ".join(map(flag_name, lacking))
+        cause = f"It was built with march={subject.built_for}, and the CPU lacks {names}."
+        yield Finding("runner-march", "error", cause, cure)
+    # A build record is surer than the count of instructions.
+    elif contents.avx and "avx" not in flags and required_flags(subject.built_for or "") is None:
+        yield Finding("avx", "error", "It needs a CPU with AVX, and that machine has none.", cure)
+    yield from check_needs(machine, contents.newest("GLIBC"), None)
+
+
+def errors_once_installed(subject: Subject, result: Audit) -> list[Finding]:
+    """An environment with a pinned Python has a C++ library of its own."""
+    supplied = "" if subject.target.tools["python"].own_path else "runner-libstdcxx"
+    return [it for it in errors_in(result.findings) if it.id != supplied]
 
 
 def _loading(subject: Subject) -> Iterator[Finding]:
@@ -144,10 +177,10 @@ def _loading(subject: Subject) -> Iterator[Finding]:
     if any(binary.machine != X86_64 for binary in contents.binaries):
         yield Finding("architecture", "error", "It is not for x86-64.", rebuild_cure(subject))
     if subject.runner:
-        yield from check_needs(subject.runner, contents.newest("GLIBC"), contents.newest("GLIBCXX"))
-        yield from driver_findings(subject, subject.runner.driver)
-    if subject.runner and subject.target.retargets:
-        yield from check_avx(subject.target, subject.runner, "that machine")
+        yield from running_findings(subject, subject.runner)
+        yield from check_needs(subject.runner, None, contents.newest("GLIBCXX"))
+        if subject.target.backend == "cuda":
+            yield from driver_findings(subject, subject.runner.driver)
     absolute = {p for binary in contents.binaries for p in binary.search_paths if p.startswith("/")}
     if absolute:
         cause = f"It looks for libraries in its builder's folders: {', '.join(sorted(absolute))}."

@@ -1,6 +1,6 @@
 """Reads a TensorFlow that lies unpacked: in an environment, or as a conda package's files."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
@@ -8,10 +8,13 @@ from packaging.version import InvalidVersion, Version
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import listing
 from tfrevive.wheel.contents import Contents, WheelName
-from tfrevive.wheel.reading import LIBRARY, least_cudnn, read_contents
+from tfrevive.wheel.reading import LIBRARY, NOTICE, compiler_in, least_cudnn, read_contents
 
 # The names under which a package supplies TensorFlow.
 TENSORFLOWS = ("tensorflow", "tensorflow_gpu", "tensorflow_cpu")
+# The end of the version under which the other names are installed.
+OTHER_NAME = "+tf.revive"
+_TREES = ("tensorflow", "tensorflow_core")
 _CONDA_METADATA = ("conda-meta/tensorflow-base-*.json", "info/index.json")
 
 
@@ -24,19 +27,27 @@ def read_installed(path: Path, folders: Iterable[Path]) -> Contents:
     """The TensorFlow in the first of the package folders that has one. It is called `path`."""
     for packages in folders:
         for about in (it for n in TENSORFLOWS for it in packages.glob(f"{n}-*.dist-info")):
-            trees = filter(Path.is_dir, (packages / "tensorflow", packages / "tensorflow_core"))
+            trees = [it for it in (packages / name for name in _TREES) if it.is_dir()]
+            if about.stem.endswith(OTHER_NAME) or not trees:
+                continue
             files = [tree / name for tree in trees for name in sorted(listing(tree))]
-            libraries = (read_contents(file) for file in files if LIBRARY.search(file.name))
-            config = next((file for file in files if file.name == "cuda_config.h"), None)
-            return Contents(
-                path,
-                [binary for library in libraries for binary in library.binaries],
-                _name(about),
-                _text(config) if config else "",
-                least_cudnn=conda_cudnn(about) or least_cudnn(_text(about / "METADATA")),
-            )
+            return installed_contents(path, about, files)
     cure = "Give a wheel, a conda package of TensorFlow, or an environment that has TensorFlow."
     raise BadInput(f"{path} holds no TensorFlow.", cure)
+
+
+def installed_contents(path: Path, about: Path, files: Collection[Path]) -> Contents:
+    """`about` is the package's .dist-info."""
+    libraries = (read_contents(file) for file in files if LIBRARY.search(file.name))
+    config = next((file for file in files if file.name == "cuda_config.h"), None)
+    return Contents(
+        path,
+        [binary for library in libraries for binary in library.binaries],
+        _name(about),
+        _text(config) if config else "",
+        least_cudnn=conda_cudnn(about) or least_cudnn(_text(about / "METADATA")),
+        ptx_compiler=compiler_in("".join(map(_text, about.glob(NOTICE)))),
+    )
 
 
 def conda_cudnn(file: Path) -> Version | None:

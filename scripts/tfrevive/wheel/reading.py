@@ -10,6 +10,7 @@ from packaging.version import InvalidVersion, Version
 from tfrevive.core.console import size_text
 from tfrevive.core.elf import MAGIC, ByteReader, Damaged, open_reader
 from tfrevive.core.errors import BadInput
+from tfrevive.core.zips import open_zip
 from tfrevive.wheel.binary import Binary, read_binary
 from tfrevive.wheel.contents import Contents, WheelName
 from tfrevive.wheel.zip_member import open_member
@@ -18,7 +19,6 @@ from tfrevive.wheel.zip_member import open_member
 LARGEST_CONTENT = 8 * 10**9
 LARGEST_RATIO = 100
 RATIO_ALLOWANCE = 100 * 10**6
-MOST_MEMBERS = 200_000
 LARGEST_TEXT = 1 << 20
 
 LIBRARY = re.compile(r"\.(so(\.\d+)*|dylib|pyd)$")
@@ -45,7 +45,7 @@ def read_contents(path: Path) -> Contents:
             cause = f"{path} is neither a wheel nor a Linux shared library."
             raise BadInput(cause, "Give a .whl or .so file. A failed download is often a web page.")
         try:
-            with zipfile.ZipFile(path) as archive:
+            with open_zip(path) as archive:
                 members = archive.infolist()
                 _check_limits(path, members)
                 # zipfile ignores this count, so one wrong length would hide the members after it.
@@ -69,9 +69,13 @@ def read_contents(path: Path) -> Contents:
         about = (info for info in members if info.filename.endswith(".dist-info/METADATA"))
         floor = least_cudnn("".join(_text(path, source, info) for info in about))
         notices = (info for info in members if info.filename.endswith(f".dist-info/{NOTICE}"))
-        made_by = _PTX_COMPILER.search("".join(_text(path, source, info) for info in notices))
-        compiler = made_by[1] if made_by else None
+        compiler = compiler_in("".join(_text(path, source, info) for info in notices))
         return Contents(path, binaries, name, config, least_cudnn=floor, ptx_compiler=compiler)
+
+
+def compiler_in(notice: str) -> str | None:
+    found = _PTX_COMPILER.search(notice)
+    return found[1] if found else None
 
 
 def least_cudnn(metadata: str) -> Version | None:
@@ -87,8 +91,6 @@ def _check_limits(path: Path, members: list[zipfile.ZipInfo]) -> None:
     if total > limit:
         cause = f"{path} unpacks to {size_text(total)}, past the limit of {size_text(limit)}."
         raise BadInput(cause, cure)
-    if len(members) > MOST_MEMBERS:
-        raise BadInput(f"{path} has more than the limit of {MOST_MEMBERS} members.", cure)
 
 
 def _wheel_name(path: Path, source: ByteReader, members: list[zipfile.ZipInfo]) -> WheelName:

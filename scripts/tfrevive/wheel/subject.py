@@ -1,22 +1,29 @@
 """Which wheel is being checked, and for which card and CPU."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tfrevive.catalog.model import Catalog, Ready, Target
 from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.files import beside, sha256_of
+from tfrevive.machine.cards import is_usable, within_reach
+from tfrevive.machine.march import required_flags
 from tfrevive.machine.profile import Profile
-from tfrevive.plan.resolve import DEFAULT_TARGET, resolve_target
+from tfrevive.plan.profile_rules import profile_settings
+from tfrevive.plan.resolve import DEFAULT_TARGET, NONE, resolve_target
 from tfrevive.plan.retarget_plan import LABEL
+from tfrevive.plan.retarget_tools import OFFICIAL_MARCH
 from tfrevive.wheel.contents import Contents
+from tfrevive.wheel.fatbin import CUBIN
 from tfrevive.wheel.installed import conda_cudnn
 from tfrevive.wheel.reading import read_contents
-from tfrevive.wheel.record import read_record
+from tfrevive.wheel.record import Record, read_record
 from tfrevive.wheel.recorded_target import recorded_target
 
 READY = "ready"
+# The names of the target for a wheel that has none: for a machine that is known, and for none.
+THE_MACHINE, ANY_MACHINE = "the-machine", "any-machine"
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,13 @@ class Subject:
     """The ready build that it is the TensorFlow of, and whose libraries it runs with."""
     library_folders: tuple[Path, ...] = ()
     """Where its CUDA libraries are, if it is installed."""
+    built_for: str | None = None
+    """The -march that its build record states."""
+
+    @property
+    def is_for_a_machine(self) -> bool:
+        """Whether neither a flag nor a record has given it a target."""
+        return self.target.name in (THE_MACHINE, ANY_MACHINE)
 
     @property
     def is_ready_build(self) -> bool:
@@ -43,9 +57,13 @@ class Subject:
 
 
 def find_subject(
-    catalog: Catalog, wheel: Path | None, name: str | None, overrides: Sequence[str], dist: Path
+    catalog: Catalog,
+    wheel: Path | None,
+    name: str | None,
+    overrides: Sequence[str],
+    dist: Path,
+    machine: Callable[[], Profile | None] = lambda: None,
 ) -> Subject:
-    """The flags decide; then the record beside the wheel; then its version; then the default."""
     # A mistyped target must not be reported as one that has no wheel yet.
     if not wheel and name is not None and not (dist / name).is_dir():
         resolve_target(catalog, name, overrides)
@@ -57,19 +75,63 @@ def find_subject(
     if record and record.sha256 != sha256_of(wheel):
         cause = f"{wheel} is not the file that its build record describes."
         raise BadInput(cause, f"Copy both again, or remove {beside(wheel, '.json')}")
+    found = subject_for(catalog, contents, record, name, overrides, machine)
+    ready = _ready_with(catalog, contents, found.target)
+    return replace(found, ready=ready, built_for=record.march if record else None)
+
+
+def subject_for(
+    catalog: Catalog,
+    contents: Contents,
+    record: Record | None,
+    name: str | None,
+    overrides: Sequence[str],
+    machine: Callable[[], Profile | None],
+) -> Subject:
+    """The flags decide; then the record beside the wheel; then its version; then the machine."""
     if record and name in (None, record.target):
-        target = recorded_target(catalog, record, overrides)
-    elif not name and (settings := _retargeted_from(catalog, contents)):
+        return Subject(catalog, recorded_target(catalog, record, overrides), contents)
+    if name is not None:
+        return Subject(catalog, resolve_target(catalog, name, overrides), contents)
+    if settings := _retargeted_from(catalog, contents):
         base = catalog.first_with("ptx-compiler")
-        target = resolve_target(catalog, base, [*settings, *overrides])
-    else:
-        target = resolve_target(catalog, name or DEFAULT_TARGET, overrides)
-    return Subject(catalog, target, contents, ready=_ready_with(catalog, contents, target))
+        return Subject(catalog, resolve_target(catalog, base, [*settings, *overrides]), contents)
+    runner = machine()
+    return Subject(catalog, _target_for(catalog, contents, runner, overrides), contents, runner)
+
+
+def _target_for(
+    catalog: Catalog, contents: Contents, machine: Profile | None, overrides: Sequence[str]
+) -> Target:
+    settings = profile_settings(within_reach(machine)) if machine else {}
+    if (
+        machine
+        and "avx" in machine.cpu_flags
+        and "avx" not in (required_flags(settings["march"]) or ())
+    ):
+        settings["march"] = OFFICIAL_MARCH
+    given = {key.strip(): it.strip() for key, _, it in (text.partition("=") for text in overrides)}
+    cards = [it for it in settings.pop("capabilities", "").split(",") if it and is_usable(it)]
+    # One card that it serves is enough.
+    cards = [it for it in cards if contents.code.mostly_serves(it)] or cards
+    if not cards and given.keys() & {"cuda", "cudnn"}:
+        cards = [f"{number / 10}" for number in contents.code.counts(CUBIN)][-1:]
+    base = catalog.first_with("computecpp") if contents.sycl else DEFAULT_TARGET
+    if (
+        contents.sycl
+        or given.get("cuda", "").lower() == NONE
+        or not (cards or "capabilities" in given)
+    ):
+        settings["cuda"] = NONE
+    elif cards:
+        settings["capabilities"] = ",".join(cards)
+    called = THE_MACHINE if machine else ANY_MACHINE
+    return resolve_target(catalog, base, [*map("=".join, settings.items()), *overrides], called)
 
 
 def _ready_with(catalog: Catalog, contents: Contents, target: Target) -> Ready | None:
     """An official wheel has libraries that are known to suit it, unless the user has their own."""
-    chosen = {text.partition("=")[0] for text in target.overrides}
+    chosen = {text.partition("=")[0] for text in target.overrides if text != f"cuda={NONE}"}
     owned = any(tool.own_path for key, tool in target.tools.items() if key in ("cuda", "cudnn"))
     if not contents.wheel or owned or chosen & {"cuda", "cudnn"}:
         return None
@@ -90,14 +152,20 @@ def _retargeted_from(catalog: Catalog, contents: Contents) -> list[str]:
 
 
 def newest_wheel(dist: Path, name: str | None) -> Path:
-    def built(wheel: Path) -> float:
-        record = beside(wheel, ".json")
-        return (record if record.exists() else wheel).stat().st_mtime
-
-    wheels = list((dist / name).glob("*.whl") if name else dist.glob("*/*.whl"))
-    if not wheels:
+    if not (wheels := wheels_in(dist, name)):
         raise ReviveError(
             f"There is no wheel in {dist / (name or '')}",
             f"Run `invoke build --target={name or DEFAULT_TARGET}` first, or pass --wheel.",
         )
-    return max(wheels, key=built)
+    return wheels[0]
+
+
+def wheels_in(dist: Path, name: str | None) -> list[Path]:
+    """The newest first."""
+
+    def built(wheel: Path) -> float:
+        record = beside(wheel, ".json")
+        return (record if record.exists() else wheel).stat().st_mtime
+
+    wheels = (dist / name).glob("*.whl") if name else dist.glob("*/*.whl")
+    return sorted(wheels, key=built, reverse=True)

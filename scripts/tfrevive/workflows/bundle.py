@@ -5,15 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from tfrevive.catalog.load import load_catalog
-from tfrevive.catalog.model import Conda, Tool
+from tfrevive.catalog.model import Catalog, Conda, Tool
 from tfrevive.core.cache import in_use
-from tfrevive.core.console import say, step
+from tfrevive.core.console import step
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import beside, fingerprint, locked, read_json, write_json
 from tfrevive.core.folders import PROJECT, Cache
 from tfrevive.core.scratch import scratch
+from tfrevive.core.secrets import scrubbed
+from tfrevive.core.table import read_toml, toml_text
 from tfrevive.machine.detect import this_machine
-from tfrevive.mirror.bundle_archive import write_archive
+from tfrevive.machine.examine import examine
+from tfrevive.mirror.bundle_archive import check_archive_name, write_archive
 from tfrevive.mirror.bundle_installer import pack_installer
 from tfrevive.mirror.bundle_list import (
     FILES,
@@ -29,7 +32,6 @@ from tfrevive.mirror.packages import package_wheels
 from tfrevive.plan.profile_rules import reaches
 from tfrevive.runtime.additions import by_name
 from tfrevive.runtime.constraints import CONSTRAINTS, constraints_text
-from tfrevive.runtime.environment import link_wheel
 from tfrevive.runtime.needs import (
     comes_with_python,
     gpu_requirements_for,
@@ -37,16 +39,21 @@ from tfrevive.runtime.needs import (
     requirements_for,
     wheel_name,
 )
+from tfrevive.runtime.package_lock import locked_packages
+from tfrevive.runtime.packages import link_wheel
 from tfrevive.runtime.ready import ready_subject, ready_target
 from tfrevive.toolchain.mirror_list import MANIFEST
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.single_file import fetch_any
 from tfrevive.toolchain.sources import Sources
+from tfrevive.wheel.audit import running_findings
 from tfrevive.wheel.installed import package_folders, read_installed
 from tfrevive.wheel.libraries import libraries_for
 from tfrevive.wheel.record import portable
 from tfrevive.wheel.subject import Subject, find_subject
 from tfrevive.workflows.install import Installed, Order, install
+
+_ANOTHER = "Make a bundle for this machine: describe it with --profile, or with --gpu and --cpu."
 
 
 def bundle(subject: Subject, order: Order, glibc: str, toolchains: Path | None) -> None:
@@ -61,6 +68,8 @@ def bundle(subject: Subject, order: Order, glibc: str, toolchains: Path | None) 
     )
     place = cache.work / f"bundle-{fingerprint(order.into)}"
     with in_use(cache), locked(place), scratch(place) as folder:
+        # The run that this one has waited for may have written it.
+        check_archive_name(order.into)
         with step("Fetching and verifying the pinned files"):
             fetch_any(pins, cache, sources)
         files = {f"{PINNED}/{pin.file}": cache.downloads / pin.file for pin in pins}
@@ -68,7 +77,9 @@ def bundle(subject: Subject, order: Order, glibc: str, toolchains: Path | None) 
             wheels = _package_wheels(subject, order, glibc, folder)
             add_files({wheel.name: wheel for wheel in wheels}, folder / FILES)
         files |= {f"{FILES}/{n}": folder / FILES / n for n in (MANIFEST, *(w.name for w in wheels))}
-        files |= dict(_own_wheel(subject, folder, cache)) | dict(_own_catalogue(toolchains, tools))
+        files |= dict(_own_wheel(subject, folder, cache)) | dict(
+            _own_catalogue(toolchains, tools, folder)
+        )
         pack_installer(subject.catalog, folder / "installer.tar.gz", glibc, folder, cache, sources)
         write_list(folder, _list_for(subject, order, glibc))
         files |= {name: folder / name for name in ("installer.tar.gz", LIST)}
@@ -78,11 +89,10 @@ def bundle(subject: Subject, order: Order, glibc: str, toolchains: Path | None) 
 def unbundle(folder: Path, into: Path, kernel: bool) -> Installed:
     """install.sh has checked the files, and has made an empty cache for this run alone."""
     wanted, cache, machine = read_list(folder), Cache.default(), this_machine()
-    cure = "Make a bundle for this machine: describe it with --profile, or with --gpu and --cpu."
     if wanted.avx and "avx" not in machine.cpu_flags:
-        raise BadInput("This TensorFlow needs a CPU with AVX, and this one has none.", cure)
+        raise BadInput("This TensorFlow needs a CPU with AVX, and this one has none.", _ANOTHER)
     if not reaches(machine.glibc, wanted.glibc):
-        raise BadInput(f"This bundle is for glibc {wanted.glibc}, not {machine.glibc}.", cure)
+        raise BadInput(f"This bundle is for glibc {wanted.glibc}, not {machine.glibc}.", _ANOTHER)
     catalog = load_catalog(folder / TOOLCHAINS if (folder / TOOLCHAINS).exists() else None)
     if wanted.ready:
         target = ready_target(
@@ -91,7 +101,7 @@ def unbundle(folder: Path, into: Path, kernel: bool) -> Installed:
         subject = ready_subject(catalog, target, cache.downloads)
     else:
         wheel = folder / "wheel" / str(wanted.wheel)
-        subject = find_subject(catalog, wheel, wanted.target, wanted.settings, folder)
+        subject = _judged_here(catalog, wheel, wanted)
     cache.create()
     # Links spare a second copy of gigabytes.
     for file in (folder / PINNED).iterdir():
@@ -99,6 +109,18 @@ def unbundle(folder: Path, into: Path, kernel: bool) -> Installed:
     sources = Sources(folder / FILES, offline=True)
     order = Order(into, cache, sources, kernel or wanted.kernel, wanted.packages)
     return install(subject, order, smoke=True)
+
+
+def _judged_here(catalog: Catalog, wheel: Path, wanted: BundleList) -> Subject:
+    machine = examine()[0]
+    if not wanted.uses_card:
+        machine = replace(machine, cards=())
+    found = find_subject(
+        catalog, wheel, wanted.target, wanted.settings, wheel.parent, lambda: machine
+    )
+    for fault in running_findings(found, machine):
+        raise BadInput(fault.cause, _ANOTHER)
+    return found
 
 
 def _pinned(tools: Sequence[Tool]) -> Sequence[Tool]:
@@ -113,13 +135,15 @@ def _package_wheels(subject: Subject, order: Order, glibc: str, folder: Path) ->
     wanted = [*requirements_for(subject), *gpu_requirements_for(subject), *order.packages]
     if comes_with_python(subject):
         provide([python], cache, order.sources)
-        folders = package_folders(python.folder(cache.tools))
-        installed = replace(subject, contents=read_installed(subject.contents.path, folders))
-        (folder / CONSTRAINTS).write_text(constraints_text(installed, folders), "utf-8")
+        home = python.folder(cache.tools)
+        contents = read_installed(subject.contents.path, package_folders(home))
+        text = constraints_text(replace(subject, contents=contents), home)
+        (folder / CONSTRAINTS).write_text(text, "utf-8")
         wanted += ["--constraint", str(folder / CONSTRAINTS)]
     else:
         wanted.append(str(link_wheel(subject, folder)))
-    return package_wheels(python, wanted, folder, cache, order.sources, glibc)
+    locked = locked_packages(subject, order.sources)
+    return package_wheels(python, wanted, folder, cache, order.sources, glibc, locked)
 
 
 def _own_wheel(subject: Subject, folder: Path, cache: Cache) -> Iterator[tuple[str, Path]]:
@@ -132,10 +156,14 @@ def _own_wheel(subject: Subject, folder: Path, cache: Cache) -> Iterator[tuple[s
             yield f"{name}.json", copy
 
 
-def _own_catalogue(file: Path | None, tools: Sequence[Tool]) -> Iterator[tuple[str, Path]]:
+def _own_catalogue(
+    file: Path | None, tools: Sequence[Tool], folder: Path
+) -> Iterator[tuple[str, Path]]:
+    """A bundle downloads nothing, so it needs no password. Comments, which can hold one, go too."""
     if file:
-        say(f"    {file} goes into the bundle. Make sure that it holds no password.")
-        yield TOOLCHAINS, file
+        copy = folder / "toolchains.toml"
+        copy.write_text(toml_text(scrubbed(read_toml(file).values)), "utf-8")
+        yield TOOLCHAINS, copy
     for source in (tool.source for tool in tools if isinstance(tool.source, Conda)):
         if source.lock.parent.parent != PROJECT:
             yield str(Path(TOOLCHAINS).with_name("locks") / source.lock.name), source.lock
@@ -145,15 +173,18 @@ def _list_for(subject: Subject, order: Order, glibc: str) -> BundleList:
     target, ready = subject.target, subject.ready if subject.is_ready_build else None
     # A path means nothing on the other machine, and the tool that it names has done its work.
     settings = [text for text in target.overrides if "/" not in text]
+    if subject.is_for_a_machine:
+        settings = [text for text in settings if text.startswith("python=")]
     return BundleList(
         ready=ready.name if ready else None,
         wheel=None if ready else wheel_name(subject).file,
-        target=None if ready else target.base,
+        target=None if ready or subject.is_for_a_machine else target.base,
         settings=settings,
         capabilities=target.capabilities,
         march=target.march,
         glibc=glibc,
         avx=ready.avx if ready else bool(subject.contents.avx),
+        uses_card=bool(subject.contents.code.containers),
         packages=[by_name(it) for it in order.packages],
         kernel=order.kernel,
     )

@@ -13,6 +13,7 @@ from tfrevive.mirror.manifest import open_mirror
 from tfrevive.mirror.old_glibc import glibc_for
 from tfrevive.plan.plan import Plan
 from tfrevive.runtime.needs import gpu_requirements_for, python_for, requirements_for
+from tfrevive.runtime.package_lock import locked_packages
 from tfrevive.toolchain.sources import Sources
 from tfrevive.wheel.libraries import libraries_for
 from tfrevive.wheel.subject import Subject
@@ -48,5 +49,6 @@ def fetch_for_wheel(subject: Subject, cache: Cache, sources: Sources, mirror: Pa
     glibc = glibc_for(subject.runner, [subject.contents.path.name])
     with in_use(cache):
         save.save_tools([python, gcc, *libraries_for(subject)], cache, sources, mirror)
-        save.save_packages(python, wanted, cache, sources, mirror, glibc)
+        pins = locked_packages(subject, sources)
+        save.save_packages(python, wanted, cache, sources, mirror, glibc, pins)
         save.save_tf_revive(cache, sources, mirror, glibc)

@@ -1,40 +1,68 @@
 """The task that makes an environment, from a wheel or by a route."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from tfrevive.catalog.model import Catalog, Target
+from tfrevive.core.cache import in_use
 from tfrevive.core.console import say, step
-from tfrevive.core.files import fingerprint
-from tfrevive.core.folders import Cache
+from tfrevive.core.errors import BadInput
+from tfrevive.core.files import fingerprint, sha256_of
+from tfrevive.core.folders import PROJECT, Cache
 from tfrevive.machine.detect import this_machine
 from tfrevive.plan.layout import library_folder
-from tfrevive.runtime.activation import kernel_folder, register_kernel, write_activate
-from tfrevive.runtime.additions import KERNEL_PACKAGE, add_packages
+from tfrevive.runtime.activation import (
+    forget_kernel,
+    kernel_folder,
+    register_kernel,
+    write_activate,
+)
+from tfrevive.runtime.additions import (
+    KERNEL_PACKAGE,
+    add_packages,
+    forget_secrets,
+    name_of,
+    stamp_of,
+)
+from tfrevive.runtime.choice import Choice, Request, choice_of
 from tfrevive.runtime.constraints import constraints_text
 from tfrevive.runtime.driver import Driver, ShownCard, ask_driver
-from tfrevive.runtime.environment import Environment, fill
+from tfrevive.runtime.environment import Environment
+from tfrevive.runtime.filling import fill
 from tfrevive.runtime.hidden_cards import hidden_in, hide_only, prepare_for_cards
 from tfrevive.runtime.installation import (
+    Draft,
+    alone_in_folder,
     checked_before,
     drafting,
-    holds_another,
     note_as_checked,
     put_in_place,
+    remembered,
 )
+from tfrevive.runtime.launcher import write_python_script
 from tfrevive.runtime.needs import python_for
-from tfrevive.runtime.ready import ready_subject
+from tfrevive.runtime.packages import whole_tensorflow
+from tfrevive.runtime.tool_repair import remove_unused_tools, repair_tools
 from tfrevive.smoke.card_report import card_notes, write_card_report
 from tfrevive.smoke.card_trial import require_driver, try_cards
 from tfrevive.smoke.report import Check, all_clear, require_clear
-from tfrevive.smoke.trial import try_libraries, try_on_cpu, try_on_machine
+from tfrevive.smoke.trial import (
+    try_kernel,
+    try_libraries,
+    try_on_cpu,
+    try_on_machine,
+    try_on_old_cpu,
+)
 from tfrevive.toolchain.provide import providing
 from tfrevive.toolchain.sources import Sources
 from tfrevive.wheel.installed import package_folders, read_installed
 from tfrevive.wheel.libraries import libraries_for
 from tfrevive.wheel.subject import Subject
+
+# Raise it when environments gain a part or a check, so that those which passed before get it too.
+REVISION = 2
 
 
 @dataclass(frozen=True)
@@ -55,36 +83,39 @@ class Order:
     sources: Sources
     kernel: bool = False
     packages: Sequence[str] = ()
-
-    @property
-    def has_kernel(self) -> bool:
-        """One that was registered earlier must not be left with the old libraries."""
-        return self.kernel or (kernel_folder(self.into) / "kernel.json").exists()
+    request: Request = field(default_factory=Request)
+    may_replace: bool = True
+    """Whether a flag has named the TensorFlow, which may then take the place of another."""
 
     @cached_property
     def driver(self) -> Driver:
         return ask_driver()
 
-    def recipe(self, target: Target) -> str:
-        tools = {key: tool.digest for key, tool in target.tools.items()}
-        files = [it.stat().st_mtime_ns for it in map(Path, self.packages) if it.is_absolute()]
-        asked = (self.packages, files, self.has_kernel)
-        cards = None if target.backend == "cpu" else asdict(self.driver)
-        return fingerprint(target.name, tools, target.capabilities, target.march, asked, cards)
+    def has_kernel(self, earlier: Choice | None) -> bool:
+        folders = [self.into, *([Path(earlier.folder)] if earlier else [])]
+        return self.kernel or any((kernel_folder(it) / "kernel.json").exists() for it in folders)
+
+    def recipe(self, choice: Choice) -> str:
+        """What the checks depend on, outside the environment."""
+        own = [Path(it) for it in [choice.request.toolchains] if it]
+        pins = [PROJECT / "toolchains.toml", *sorted(PROJECT.glob("locks/*")), *own]
+        catalogue = [sha256_of(file) for file in pins if file.is_file()]
+        machine, cards = this_machine(), asdict(self.driver) if choice.uses_card else None
+        system = (sorted(machine.cpu_flags), machine.glibc, machine.glibcxx)
+        return fingerprint(REVISION, catalogue, system, cards, self.has_kernel(choice))
 
 
-def unchanged(target: Target, order: Order) -> Installed | None:
-    """The environment as it is, if this very order made it and nothing has changed since."""
-    kernel = kernel_folder(order.into) if order.has_kernel else None
-    checks = checked_before(order.into, order.recipe(target))
+def unchanged(earlier: Choice, order: Order) -> Installed | None:
+    """The environment as it is, if it has all that is asked and nothing has changed since."""
+    if not all(stamp_of(it) == earlier.added.get(name_of(it)) for it in order.packages):
+        return None
+    kernel = kernel_folder(order.into) if order.has_kernel(earlier) else None
+    with alone_in_folder(order.into):
+        checks = checked_before(order.into, order.recipe(earlier))
     if checks is None or (kernel and not (kernel / "kernel.json").exists()):
         return None
     say("Nothing has changed since this was installed. These were its checks:")
     return Installed([Check(**check) for check in checks], order.into / "activate", kernel)
-
-
-def install_ready(catalog: Catalog, target: Target, order: Order) -> Installed:
-    return install(ready_subject(catalog, target, order.cache.downloads), order, smoke=True)
 
 
 def install(subject: Subject, order: Order, smoke: bool = False) -> Installed:
@@ -93,45 +124,98 @@ def install(subject: Subject, order: Order, smoke: bool = False) -> Installed:
     If only a card fails, the rest is still better than nothing. So it is put in place with that
     card hidden, unless that would displace another TensorFlow.
     """
-    cache, sources, kernel = order.cache, order.sources, order.has_kernel
-    libraries, python = libraries_for(subject), python_for(subject)
+    into, cache, sources = order.into, order.cache, order.sources
+    python, libraries, tools = python_for(subject), libraries_for(subject), into / "tools"
     require_driver(subject, order.driver)
-    with drafting(subject, order.into, cache) as draft:
-        hidden = hidden_in(order.into)
-        tools = draft.environment.tools
+    subject = replace(subject, library_folders=tuple(library_folder(it, tools) for it in libraries))
+    with in_use(cache), alone_in_folder(into):
+        earlier = remembered(into, subject.catalog, needed=not order.may_replace)
+        choice, keep = _choice(subject, order, earlier)
+        repair_tools([python, *libraries], tools, cache, sources)
         # Most wheels need their libraries only for a card, so those can unpack meanwhile.
         urgent = [python] if subject.ready else [python, *libraries]
-        with providing([python, *libraries], urgent, cache, sources, into=tools):
-            _download_wheel(subject, cache, sources)
-            folders = tuple(library_folder(tool, tools) for tool in libraries)
-            new = replace(draft.environment, subject=replace(subject, library_folders=folders))
-            fill(new, cache, sources)
-            new = _as_installed(new)
-            constraints = constraints_text(new.subject, new.package_folders)
-            if packages := [*order.packages, *([KERNEL_PACKAGE] if kernel else [])]:
-                add_packages(new, packages, constraints, sources)
-            checks = try_on_cpu(new, thorough=smoke)
-        checks += try_libraries(new)
-        machine, cards = this_machine(), try_cards(new, order.driver, hidden, cache, sources)
-        if smoke:
-            checks += try_on_machine(new, cards.checks, machine, cache, sources)
-        else:
-            checks += cards.checks
-        report = write_card_report(order.into, new.subject, cards.results, order.driver, machine)
-        # A card can be at fault whichever TensorFlow found it out, so the earlier one loses it too.
-        hide_only(either := [*dict.fromkeys([*hidden, *cards.to_hide])], order.into)
-        if not all_clear(checks) and holds_another(subject, order.into):
-            for packages_folder in package_folders(order.into / "venv"):
-                prepare_for_cards(packages_folder)
-            say("\n".join([*map(str, checks), *card_notes(report, either)]))
-            require_clear(checks, "The earlier TensorFlow stays, since this one failed", new.log)
-        environment = put_in_place(replace(draft, environment=new), constraints)
-        hide_only(cards.to_hide, order.into)
-        activate = write_activate(environment, environment.library_path)
-        registered = register_kernel(environment, environment.library_path) if kernel else None
-        if smoke and all_clear(checks):
-            note_as_checked(order.into, order.recipe(subject.target), [*map(asdict, checks)])
-        return Installed(checks, activate, registered, cards.to_hide, report)
+        with ExitStack() as unpacking:
+            unpacking.enter_context(
+                providing([python, *libraries], urgent, cache, sources, into=tools)
+            )
+            if not keep:
+                _download_wheel(subject, cache, sources)
+            with drafting(subject, into, choice, earlier) as draft:
+                draft, constraints = _filled(draft, order, choice, keep, order.has_kernel(earlier))
+                checks = try_on_cpu(draft.environment, thorough=smoke)
+                unpacking.close()
+                done = _tried_and_placed(draft, order, checks, smoke, constraints, choice, earlier)
+        remove_unused_tools([python, *libraries], tools)
+        if all_clear(done.checks):
+            note_as_checked(into, order.recipe(choice), [*map(asdict, done.checks)])
+        return done
+
+
+def _choice(subject: Subject, order: Order, earlier: Choice | None) -> tuple[Choice, bool]:
+    """Also whether that very TensorFlow is there already, and whole."""
+    stays = None if order.may_replace else earlier
+    choice = choice_of(subject, order.into, order.request, stays)
+    if stays and stays.wheel != choice.wheel:
+        cause = f"Another run has meanwhile installed {stays.wheel} in {order.into}."
+        raise BadInput(cause, "Run this again to keep that one.")
+    added = {
+        **(earlier.added if earlier else {}),
+        **{name_of(p): stamp_of(p) for p in order.packages},
+    }
+    choice = replace(choice, added=added)
+    if not earlier or not (stays or choice.is_same_file(earlier)):
+        return choice, False
+    return choice, choice.is_conda or earlier.is_whole_in(order.into)
+
+
+def _filled(
+    draft: Draft, order: Order, choice: Choice, keep: bool, kernel: bool
+) -> tuple[Draft, str]:
+    """With its constraints."""
+    new, for_kernel = draft.environment, [KERNEL_PACKAGE] if kernel else []
+    fill(new, order.sources, keep and bool(draft.before), [*choice.added, *for_kernel])
+    write_python_script(new := _as_installed(new))
+    constraints = constraints_text(new.subject, new.home)
+    if packages := [*order.packages, *for_kernel]:
+        add_packages(new, packages, constraints, order.sources)
+    forget_secrets(new.venv)
+    return replace(draft, environment=new), constraints
+
+
+def _tried_and_placed(
+    draft: Draft,
+    order: Order,
+    on_cpu: list[Check],
+    smoke: bool,
+    constraints: str,
+    choice: Choice,
+    earlier: Choice | None,
+) -> Installed:
+    new, into, cache, sources = draft.environment, order.into, order.cache, order.sources
+    kernel, hidden, machine = order.has_kernel(earlier), hidden_in(into), this_machine()
+    checks = [*on_cpu, *(try_kernel(new) if kernel else []), *try_libraries(new)]
+    cards = try_cards(new, order.driver, hidden, cache, sources)
+    if smoke:
+        checks += try_on_machine(new, cards.checks, machine, cache, sources)
+    else:
+        checks += [*cards.checks, *(try_on_old_cpu(new, machine) if new.subject.runner else [])]
+    report = write_card_report(into, new.subject, cards.results, order.driver, machine)
+    # A card can be at fault whichever TensorFlow found it out, so the earlier one loses it too.
+    hide_only(either := [*dict.fromkeys([*hidden, *cards.to_hide])], into)
+    if not all_clear(checks) and earlier and order.may_replace and not choice.is_same_file(earlier):
+        for packages_folder in package_folders(into / "venv"):
+            prepare_for_cards(packages_folder)
+        say("\n".join([*map(str, checks), *card_notes(report, either)]))
+        require_clear(checks, "The earlier TensorFlow stays, since this one failed", new.log)
+    choice = replace(choice, files=whole_tensorflow(new.venv, choice.wheel))
+    environment = put_in_place(draft, constraints, choice)
+    hide_only(cards.to_hide, into)
+    activate = write_activate(environment, environment.library_path)
+    if earlier and not Path(earlier.folder).exists():
+        forget_kernel(Path(earlier.folder))
+    return Installed(
+        checks, activate, register_kernel(environment) if kernel else None, cards.to_hide, report
+    )
 
 
 def _download_wheel(subject: Subject, cache: Cache, sources: Sources) -> None:

@@ -1,0 +1,56 @@
+"""Refuses a TensorFlow that does not suit the machine, and names a route that does."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tfrevive.cli.doctor import practice_of
+from tfrevive.cli.options import Options
+from tfrevive.core.console import say
+from tfrevive.core.errors import BadInput
+from tfrevive.core.findings import Finding
+from tfrevive.doctor.advice import advise
+from tfrevive.doctor.described_machine import Patient
+from tfrevive.doctor.routes import Route
+from tfrevive.machine.profile import Profile
+from tfrevive.plan.resolve import NONE, resolve_target
+from tfrevive.wheel.audit import audit, errors_once_installed, running_findings
+from tfrevive.wheel.subject import Subject
+
+_ABOUT_THE_CARD = ("no-code-for-card", "library-lacks-card")
+
+
+def faults_of(subject: Subject, machines: Sequence[Profile]) -> list[Finding]:
+    """Those that keep it from serving its own target, or from starting on one of `machines`."""
+    starting = (finding for it in machines for finding in running_findings(subject, it))
+    return [*dict.fromkeys([*errors_once_installed(subject, audit(subject)), *starting])]
+
+
+def fit_wheel(
+    subject: Subject, options: Options, patient: Patient | None, machines: Sequence[Profile]
+) -> Subject:
+    """Whoever names a wheel with no GPU code at all is taken to want the CPU."""
+    target = subject.target
+    if (
+        subject.is_for_a_machine
+        and target.backend == "cuda"
+        and not subject.contents.code.containers
+    ):
+        say("This TensorFlow has no code for any card, so it will use the CPU alone.")
+        own = (it for it in target.overrides if not it.startswith(("capabilities", "cud")))
+        target = resolve_target(subject.catalog, target.base, [*own, f"cuda={NONE}"], target.name)
+        subject = replace(subject, target=target)
+    if not (faults := faults_of(subject, machines)):
+        return subject
+    route = first_route(options, patient) if patient else None
+    cures = [f"Take a route that suits the machine, with --route {route.name}"] if route else []
+    if subject.is_for_a_machine and all(it.id in _ABOUT_THE_CARD for it in faults):
+        cures.append(f"To use this wheel on the CPU alone, add --set cuda={NONE}")
+    causes = [
+        f"{subject.contents.path.name} does not suit the machine.",
+        *(it.cause for it in faults),
+    ]
+    raise BadInput("\n".join(causes), "\n".join(cures) or faults[0].cure)
+
+
+def first_route(options: Options, patient: Patient) -> Route | None:
+    return next(iter(advise(patient, practice_of(options)).routes), None)

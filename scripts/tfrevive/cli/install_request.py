@@ -1,0 +1,70 @@
+"""What `install` is asked for: its flags, and where they are silent, what the folder remembers."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from tfrevive.cli.doctor import patient_of
+from tfrevive.cli.options import Options
+from tfrevive.core.files import fingerprint
+from tfrevive.core.folders import user_path
+from tfrevive.core.ownership import inventory
+from tfrevive.doctor.described_machine import Patient, named_patient, this_patient
+from tfrevive.machine.profile import Profile
+from tfrevive.machine.profile_file import profile_text, read_profile
+from tfrevive.runtime.choice import Request
+from tfrevive.runtime.installation import MARKER
+from tfrevive.wheel.subject import wheels_in
+
+
+def names_tensorflow(options: Options) -> bool:
+    return any(it is not None for it in (options.wheel, options.route, options.target))
+
+
+def describes_machine(options: Options) -> bool:
+    return any(it is not None for it in (options.gpu, options.cpu, options.profile))
+
+
+def request_of(options: Options, earlier: Request) -> Request:
+    """A profile replaces all that was said of the machine; a card or a CPU, only that part."""
+    request = earlier
+    if options.profile is not None:
+        text = profile_text(patient_of(options).profile)
+        request = replace(request, gpu=None, cpu=None, profile=text)
+    elif describes_machine(options):
+        gpu, cpu = options.gpu or earlier.gpu, options.cpu or earlier.cpu
+        request = replace(request, gpu=gpu, cpu=cpu, profile=None)
+    if options.toolchains:
+        request = replace(request, toolchains=str(user_path(options.toolchains)))
+    elif request.toolchains and not os.path.exists(request.toolchains):
+        request = replace(request, toolchains=None)
+    if names_tensorflow(options):
+        by_name = options.wheel_is_remote and "://" not in str(options.wheel)
+        request = replace(request, route=None, release=options.wheel if by_name else None)
+    if names_tensorflow(options) or options.set:
+        request = replace(request, flags=_fingerprint(options))
+    return request
+
+
+def _fingerprint(options: Options) -> str:
+    files = [] if options.wheel_is_remote or not options.wheel else [user_path(options.wheel)]
+    if options.target and not options.wheel:
+        files = wheels_in(user_path("dist"), options.target)[:1]
+    named = [(file, inventory(file)) for file in files]
+    return fingerprint(named or options.wheel, options.route, options.target, options.set or ())
+
+
+def patient_for(options: Options, request: Request, into: Path) -> Patient:
+    if options.profile is not None:
+        return patient_of(options)
+    if request.profile:
+        return Patient("profile", read_profile(into / MARKER, request.profile))
+    return named_patient(request.gpu, request.cpu) if request.gpu or request.cpu else this_patient()
+
+
+def as_machine(patient: Patient, here: Profile) -> Profile:
+    """A name tells only the card and the CPU. The rest is this machine's."""
+    if patient.source != "name":
+        return patient.profile
+    said = patient.profile
+    return replace(here, cards=said.cards, cpu_flags=said.cpu_flags, driver=said.driver)

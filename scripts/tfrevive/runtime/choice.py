@@ -1,0 +1,160 @@
+"""What an environment remembers: which TensorFlow it has, how that was asked for, and for what."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tfrevive.catalog.model import REPLACE, Catalog
+from tfrevive.core.files import sha256_of
+from tfrevive.runtime.packages import tensorflows_in, whole_tensorflow
+from tfrevive.wheel.subject import Subject
+
+# The tools that a wheel runs with. The others only built it.
+_RUNS_WITH = ("python", "cuda", "cudnn", "computecpp")
+_LIBRARY_PATH = re.compile(r"^(?:_tf_revive_libraries|LD_LIBRARY_PATH)=('[^']*'|/[^\s$]*)", re.M)
+_PINNED_PYTHON = re.compile(r"(.+)/tools/(python|conda-tensorflow)-[\d.]+-[0-9a-f]{12}/bin\b.*")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What the flags said."""
+
+    route: str | None = None
+    release: str | None = None
+    """NAME==VERSION, if the wheel was given so. An address is never stored."""
+    toolchains: str | None = None
+    gpu: str | None = None
+    cpu: str | None = None
+    profile: str | None = None
+    """The text of one."""
+    flags: str = ""
+    """A fingerprint of them all, and of the files that they name."""
+
+    @property
+    def machine(self) -> tuple[str | None, ...]:
+        return self.gpu, self.cpu, self.profile
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    folder: str
+    """Where the environment was made."""
+    wheel: str
+    """The proper name of the wheel, or of conda's package."""
+    request: Request = Request()
+    ready: str | None = None
+    """The ready route that it is, or whose libraries it has."""
+    file: str | None = None
+    sha256: str | None = None
+    files: str | None = None
+    """A fingerprint of TensorFlow's files as they were installed."""
+    target: str | None = None
+    """The catalogue's target that a wheel is judged by, with `settings`. None means the machine."""
+    settings: Sequence[str] = ()
+    capabilities: Sequence[str] = ()
+    march: str | None = None
+    """What the wheel was compiled for, or the CPU that a ready route was taken for."""
+    uses_card: bool = True
+    added: Mapping[str, str] = field(default_factory=dict)
+    """By name, a fingerprint of each package that `--with` has asked for."""
+
+    @property
+    def is_conda(self) -> bool:
+        return not self.wheel.endswith(".whl")
+
+    def is_whole_in(self, into: Path) -> bool:
+        found = whole_tensorflow(into / "venv", self.wheel)
+        return found is not None and self.files in (None, found)
+
+    def is_same_file(self, other: "Choice") -> bool:
+        pinned = self.ready and self.ready == other.ready
+        return self.wheel == other.wheel and bool(pinned or (self.sha256 or 0) == other.sha256)
+
+
+def choice_of(subject: Subject, into: Path, request: Request, earlier: Choice | None) -> Choice:
+    """`earlier` is given if its TensorFlow stays, whose wheel need not be there any more."""
+    target, path, name = subject.target, subject.contents.path, subject.contents.wheel
+    ready = subject.ready.name if subject.ready else None
+    if subject.is_ready_build:
+        asked = replace(request, route=ready)
+        built = Choice(folder=str(into), wheel=path.name, request=asked, ready=ready)
+        uses_card = target.backend != "cpu"
+        return replace(
+            built, capabilities=target.capabilities, march=target.march, uses_card=uses_card
+        )
+    # A path means nothing once the tool that it names has done its work.
+    own = {key: tool for key, tool in target.tools.items() if tool.own_path}
+    spent = (*own, "patches", "features", REPLACE)
+    plain = [text for text in target.overrides if not text.startswith(spent)]
+    paths = [
+        f"{key}={tool.folder(into / 'tools')}" for key, tool in own.items() if key in _RUNS_WITH
+    ]
+    for_machine = subject.is_for_a_machine
+    assert name
+    return Choice(
+        folder=str(into),
+        wheel=name.file,
+        request=request,
+        ready=ready,
+        file=earlier.file if earlier else str(path),
+        sha256=earlier.sha256 if earlier else sha256_of(path),
+        target=None if for_machine else target.base,
+        settings=[*(it for it in plain if not for_machine or it.startswith("python=")), *paths],
+        march=subject.built_for,
+        uses_card=bool(subject.contents.code.containers or subject.contents.sycl),
+    )
+
+
+def earlier_releases_choice(into: Path, wheel: str, catalog: Catalog) -> Choice:
+    """They stored only the wheel's name. The rest is in what they made."""
+    config, script = into / "venv/pyvenv.cfg", into / "activate"
+    text = os.fsdecode(config.read_bytes()) if config.is_file() else ""
+    home = next(iter(re.findall(r"^home = (.*)", text, re.M)), "")
+    pinned, python = _PINNED_PYTHON.fullmatch(home), into / "venv/bin/python"
+    settings = [f"python={python.resolve()}"] if not pinned and python.exists() else []
+    paths = _LIBRARY_PATH.findall(os.fsdecode(script.read_bytes())) if script.is_file() else []
+    folders = [Path(it) for path in paths for it in "".join(shlex.split(path)).split(":") if it]
+    settings += _own_libraries(folders, catalog)
+    ready = None if settings else _ready_of(wheel, catalog)
+    return Choice(
+        folder=pinned[1] if pinned else str(into),
+        wheel=wheel if ready else _proper_name(wheel, into / "venv"),
+        file=wheel,
+        request=Request(route=ready),
+        ready=ready,
+        settings=settings,
+    )
+
+
+def _proper_name(wheel: str, venv: Path) -> str:
+    """Without a build tag, or what a browser or the user has made of the name."""
+    if found := re.fullmatch(r"([^-]+-[^-]+)(?:-\d[^-]*)?((?:-[\w.]+){3}) ?(\(\d+\))?\.whl", wheel):
+        return f"{found[1]}{found[2]}.whl"
+    present = next(iter(tensorflows_in(venv, "tensorflow")), None)
+    python = (
+        present.folder.parents[1].name.replace("python", "cp").replace(".", "") if present else ""
+    )
+    stem = present.folder.stem if present else "tensorflow-0"
+    return f"{stem}-{python or 'py3'}-none-linux_x86_64.whl"
+
+
+def _own_libraries(folders: Sequence[Path], catalog: Catalog) -> list[str]:
+    """CUDA's folder came first, and then cuDNN's."""
+    kinds = ("nvidia-wheels", "cuda-runtime", "cudnn", "cudnn-runtime")
+    pinned = tuple(f"{it.kind}-{it.version}-" for k in kinds for it in catalog.tools[k].values())
+    sycl = any((folder / "libComputeCpp.so").exists() for folder in folders)
+    return [
+        f"{key}={folder.parent}"
+        for key, folder in zip(["computecpp"] if sycl else ["cuda", "cudnn"], folders, strict=False)
+        if not folder.parent.name.startswith(pinned) and folder.name != "tf-revive"
+    ]
+
+
+def _ready_of(wheel: str, catalog: Catalog) -> str | None:
+    for ready in catalog.ready.values():
+        if wheel in (pin.file for pin in ([ready.wheel] if ready.wheel else ready.tensorflow.pins)):
+            return ready.name
+    return None

@@ -1,0 +1,187 @@
+"""Installs TensorFlow and what it needs, and puts back whichever of those is lost or replaced."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tfrevive.core.console import say
+from tfrevive.core.environment import pip_settings
+from tfrevive.core.files import fingerprint
+from tfrevive.core.process import Argv
+from tfrevive.core.scratch import scratch
+from tfrevive.runtime.constraints import constraints_text
+from tfrevive.runtime.distributions import (
+    Distribution,
+    distributions_in,
+    is_damaged,
+    known_digests,
+    needed_by,
+    parsed,
+    remove,
+)
+from tfrevive.runtime.environment import Environment
+from tfrevive.runtime.needs import (
+    DISTRIBUTIONS,
+    comes_with_python,
+    gpu_requirements_for,
+    python_for,
+    requirements_for,
+    wheel_name,
+)
+from tfrevive.runtime.package_lock import locked_arguments, locked_packages, package_of
+from tfrevive.runtime.placeholders import add_placeholders, is_placeholder, remove_placeholders
+from tfrevive.runtime.virtualenv import add_pip, pip
+from tfrevive.toolchain.mirror_list import listed_in
+from tfrevive.toolchain.sources import Sources
+from tfrevive.wheel.subject import Subject
+
+_PIP = ("pip", "setuptools")
+
+
+def install_packages(
+    environment: Environment, sources: Sources, keep: bool, added: Iterable[str]
+) -> None:
+    subject, venv = environment.subject, environment.venv
+    remove_placeholders(venv)
+    remove([it for it in distributions_in(venv) if it.name in _PIP and is_damaged(it, None)], venv)
+    add_pip(python_for(subject), environment.tools, venv, environment.log)
+    if not keep:
+        # pip would keep another build of the same version, and mix the files of two names.
+        remove(tensorflows_in(venv, wheel_name(subject).distribution), venv)
+    with scratch(environment.folder / "wheel") as folder:
+        if comes_with_python(subject):
+            _add_to_conda(environment, sources, added, folder)
+        else:
+            _add_to_virtualenv(environment, sources, keep, added, folder)
+    add_placeholders(subject, environment.package_folders[0], distributions_in(environment.home))
+
+
+def tensorflows_in(venv: Path, own: str) -> list[Distribution]:
+    names = {canonicalize_name(name) for name in (*DISTRIBUTIONS, own)}
+    return [
+        it
+        for it in distributions_in(venv)
+        if (it.name in names or it.folder.with_name("tensorflow") / "__init__.py" in it.files)
+        and not is_placeholder(it)
+    ]
+
+
+def whole_tensorflow(venv: Path, wheel: str) -> str | None:
+    """A fingerprint of its files, if the wheel of that name is installed, alone and undamaged."""
+    name, _, rest = wheel.partition("-")
+    match tensorflows_in(venv, name):
+        case [only] if (only.name, only.version) == (canonicalize_name(name), rest.split("-")[0]):
+            if not is_damaged(only, known_digests(venv)):
+                code = (it for file, it in only.files.items() if file.suffix in (".py", ".so"))
+                return fingerprint(sorted(code))
+    return None
+
+
+def link_wheel(subject: Subject, folder: Path) -> Path:
+    """A link under the wheel's proper name, since pip refuses one that has been renamed."""
+    (link := folder / wheel_name(subject).file).symlink_to(subject.contents.path)
+    return link
+
+
+def _add_to_virtualenv(
+    environment: Environment, sources: Sources, keep: bool, added: Iterable[str], folder: Path
+) -> None:
+    subject, venv, own = environment.subject, environment.venv, wheel_name(environment.subject)
+    locked = locked_packages(subject, sources)
+    pins = [*requirements_for(subject), *_for_card(environment, sources)]
+    if not keep:
+        # Its requirements are known only once it is there.
+        _pip(environment, venv, ["--no-deps", link_wheel(subject, folder)], sources)
+    roots = [own.distribution, *(it.name for it in parsed(pins))]
+    limits = [
+        *parsed(pins),
+        *(it for tf in tensorflows_in(venv, own.distribution) for it in tf.requirements),
+    ]
+    # What a package of the wrong version asks for counts for nothing.
+    right = [it for it in distributions_in(venv) if _meets_all(it, limits)]
+    limits += (it for package in needed_by(roots, right) for it in package.requirements)
+    again = _remove_unfit(venv, [*roots, *added], limits)
+    if locked:
+        # A version that pip has since chosen for one of the user's packages stays, if it suits.
+        present = {it.name for it in distributions_in(venv)} if keep else set()
+        exact = [package_of(pin) for pin in locked]
+        again = [it for it in again if (it.name, it.version) not in exact]
+        present |= {it.name for it in again}
+        if missing := [pin for pin in locked if package_of(pin)[0] not in present]:
+            _pip(environment, venv, locked_arguments(missing, folder), sources)
+    _put_back(environment, again, sources)
+    if not locked:
+        _pip(environment, venv, [f"{own.distribution}=={own.version}", *pins], sources)
+
+
+def _add_to_conda(
+    environment: Environment, sources: Sources, added: Iterable[str], folder: Path
+) -> None:
+    """The virtualenv's packages come first, so one that does not suit hides a good one."""
+    subject, venv, home = environment.subject, environment.venv, environment.home
+    remove(tensorflows_in(venv, wheel_name(subject).distribution), venv)
+    shared, lines = {it.name for it in distributions_in(home)}, constraints_text(subject, home)
+    limits = [it for it in parsed(lines.splitlines()) if canonicalize_name(it.name) in shared]
+    _put_back(environment, _remove_unfit(venv, added, limits), sources)
+    # TensorFlow looks for ptxas beside its own folder.
+    pins = _for_card(environment, sources)
+    names = {canonicalize_name(it.name) for it in parsed(pins)}
+    there = [it for it in distributions_in(home) if it.name in names]
+    remove(damaged := [it for it in there if is_damaged(it, set(it.files.values()))], home)
+    if len(there) - len(damaged) < len(names):
+        locked = locked_packages(subject, sources)
+        _pip(environment, home, locked_arguments(locked, folder) if locked else pins, sources)
+
+
+def _remove_unfit(
+    venv: Path, roots: Iterable[str], limits: Sequence[Requirement]
+) -> list[Distribution]:
+    """Removes what is outside `limits`, and what is damaged among the packages that `roots` need.
+
+    Returns the damaged ones whose version was right.
+    """
+    present, known = distributions_in(venv), known_digests(venv)
+    names = [it.name for it in present]
+    unfit = [it for it in present if not _meets_all(it, limits)]
+    ours = (it for it in needed_by(roots, present) if it not in unfit and it.name not in _PIP)
+    # Two versions of one name are left when one is unpacked over the other.
+    mixed = {it.name for it in unfit if names.count(it.name) > 1}
+    damaged = [it for it in ours if it.name in mixed or (_can_be_had(it) and is_damaged(it, known))]
+    for package in (*unfit, *damaged):
+        why = "does not suit this TensorFlow" if package in unfit else "is damaged"
+        say(f"    {package.name} {package.version} {why}, so it is replaced.")
+    remove([*unfit, *damaged], venv)
+    return damaged
+
+
+def _meets_all(package: Distribution, limits: Sequence[Requirement]) -> bool:
+    return all(package.meets(it) for it in limits if canonicalize_name(it.name) == package.name)
+
+
+def _can_be_had(package: Distribution) -> bool:
+    """One that came from a file or an address is not the index's package of that name."""
+    return not (package.folder / "direct_url.json").exists()
+
+
+def _put_back(environment: Environment, packages: Sequence[Distribution], sources: Sources) -> None:
+    if packages:
+        same = (f"{it.name}=={it.version}" for it in packages)
+        _pip(environment, environment.venv, ["--no-deps", *same], sources)
+
+
+def _pip(environment: Environment, prefix: Path, arguments: Argv, sources: Sources) -> None:
+    settings = pip_settings("install", environment.venv)
+    pip(
+        prefix, "install", ["--no-compile", *arguments], sources, environment.log, settings=settings
+    )
+
+
+def _for_card(environment: Environment, sources: Sources) -> list[str]:
+    """A mirror of the first release has no ptxas. That must not cost a build its proof."""
+    pins = gpu_requirements_for(environment.subject)
+    if environment.is_temporary and sources.offline:
+        listed = listed_in(sources.folder) if sources.folder else {}
+        return pins if any(name.startswith("nvidia_cuda_nvcc") for name in listed) else []
+    return pins

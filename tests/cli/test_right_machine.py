@@ -1,0 +1,77 @@
+"""A wheel is judged for the machine that is described, or else for this one."""
+
+import json
+
+import pytest
+
+from tests.support.binaries import CUBIN, container, gpu_wheel, library, wheel
+from tests.support.command import INVOKE, call
+from tests.support.machines import CORE_2, profile
+from tests.support.stand_in_wheels import WORKING, package
+
+LOADS = "".join(f"double f{n}(double* p) {{ return p[{n}]; }}" for n in range(80))
+
+
+@pytest.fixture
+def invoke(tmp_path):
+    return lambda *words, **more: call(*INVOKE, *words, cwd=tmp_path, **more)
+
+
+def test_a_wheel_under_dist_is_taken_only_if_it_suits_and_the_demo_never(invoke, tmp_path):
+    (folder := tmp_path / "dist/cc30").mkdir(parents=True)
+    built = gpu_wheel(folder, container((CUBIN, 30)))
+    package(tmp_path / "dist/demo", "tfrevive_demo", WORKING)
+    for card, expected in [
+        ("Quadro K600", str(built)),
+        ("GeForce GTX 1080", "official-2.14"),
+        (None, "official-2.22-cpu"),
+    ]:
+        done = invoke("install", "--into=env", "--dry", f"--profile={profile(tmp_path, card)}")
+        assert done.stdout.startswith(f"Would install {expected} in")
+        assert (f"Not {built}: " in done.stderr) == (expected != str(built))
+    assert "tfrevive_demo" in invoke("install", "--into=env", "--dry", "--target=demo").stdout
+
+
+@pytest.mark.parametrize("task", ["install --into=env", "bundle --to=b.tar"])
+def test_a_wheel_that_needs_avx_is_refused_with_a_route_that_does_not(invoke, tmp_path, task):
+    code = library(tmp_path / "host.so", "-mavx", source=LOADS).read_bytes()
+    flags = [
+        f"--wheel={wheel(tmp_path, {'host.so': code})}",
+        f"--profile={profile(tmp_path, flags=CORE_2)}",
+    ]
+    refusal = invoke(*task.split(), *flags, "--offline", expect=2).stderr
+    assert "needs a CPU with AVX" in refusal
+    assert "--route conda-forge-2.14-cpu" in refusal
+    assert not (tmp_path / "env").exists()
+    assert "FAIL" in invoke("audit", *flags, expect=1).stdout
+
+
+def test_a_wheel_with_no_target_is_never_judged_for_capability_30(invoke, tmp_path):
+    flag = f"--wheel={gpu_wheel(tmp_path, container((CUBIN, 99)))}"
+    # Whether it passes depends on this machine's card.
+    shown = call("sh", "-c", '"$@" || :', "sh", *INVOKE, "audit", flag, "--json", cwd=tmp_path)
+    assert json.loads(shown.stdout)["target"] == "the-machine"
+
+
+def test_a_wheel_with_no_code_for_the_card_is_refused_unless_the_cpu_is_meant(invoke, tmp_path):
+    flags = ["--into=env", "--dry", f"--wheel={gpu_wheel(tmp_path, container((CUBIN, 35)))}"]
+    invoke("install", *flags, f"--profile={profile(tmp_path, 'GTX 780')}")
+    flags.append(f"--profile={profile(tmp_path, 'Quadro K600')}")
+    refusal = invoke("install", *flags, expect=2).stderr
+    assert all(words in refusal for words in ("no sm_30", "--route cc30-retarget", "cuda=none"))
+    invoke("install", *flags, "--set=cuda=none")
+
+
+def test_a_route_is_not_ready_for_a_described_driver_that_is_too_old(invoke, tmp_path):
+    machine = profile(tmp_path, "GTX 1060", CORE_2, driver="440.100")
+    refusal = invoke("install", "--into=env", "--dry", f"--profile={machine}", expect=2).stderr
+    assert "needs driver 450.80.02" in refusal.splitlines()[-2]
+
+
+def test_no_default_route_needs_files_that_are_not_published(invoke, tmp_path):
+    device = 'name = "Hawaii"\ntype = "gpu"\nspir = true'
+    machine = profile(tmp_path)
+    machine.write_text(f"{machine.read_text()}\n[[opencl]]\n{device}\n")
+    flags = ["install", "--into=env", "--dry", f"--profile={machine}"]
+    assert invoke(*flags).stdout.startswith("Would install official-2.22-cpu")
+    assert invoke(*flags, "--route=sycl").stdout.startswith("Would install sycl")
