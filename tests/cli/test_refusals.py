@@ -28,7 +28,6 @@ def invoke(tmp_path):
     ("words", "code", "named"),
     [
         ("install --into=env -r requirements.txt", 1, "has no flag -r"),
-        ("install -rrequirements.txt --into=env", 1, "has no flag -r"),
         ("install --into=env -c constraints.txt", 1, "has no flag -c"),
         ("install --into=env -we", 1, "has no flag -"),
         ("install --into=env --config mine.yaml", 1, "has no flag --config"),
@@ -46,7 +45,6 @@ def test_a_flag_that_would_have_no_effect_is_refused(invoke, tmp_path, words, co
 def test_invokes_flags_that_do_mean_something_stay(invoke):
     assert "Would install" in invoke("install", "--into=env", "--gpu=K80", "-R").stdout
     assert "--into" in invoke("install", "-h").stdout
-    assert invoke("plan", "--target=demo", "plan", "--target=cc35").stdout.count("Bazel") >= 2
 
 
 @pytest.mark.parametrize(

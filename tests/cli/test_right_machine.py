@@ -29,7 +29,8 @@ def test_a_wheel_under_dist_is_taken_only_if_it_suits_and_the_demo_never(invoke,
         done = invoke("install", "--into=env", "--dry", f"--profile={profile(tmp_path, card)}")
         assert done.stdout.startswith(f"Would install {expected} in")
         assert (f"Not {built}: " in done.stderr) == (expected != str(built))
-    assert "tfrevive_demo" in invoke("install", "--into=env", "--dry", "--target=demo").stdout
+    named = ["--target=demo", "--set=cuda=none"]
+    assert "tfrevive_demo" in invoke("install", "--into=env", "--dry", *named).stdout
 
 
 @pytest.mark.parametrize("task", ["install --into=env", "bundle --to=b.tar"])

@@ -72,7 +72,8 @@ def test_every_package_of_a_ready_route_is_locked(tmp_path):
     for ready in catalog.ready.values():
         subject = ready_subject(catalog, ready_target(catalog, ready, [], "core2"), tmp_path)
         locked = dict(map(package_of, pins := locked_packages(subject, Sources())))
-        assert bool(pins) == bool(specs := lock_specs(catalog, ready)), ready.name
+        specs = lock_specs(catalog, ready)
+        assert bool(pins) == bool(specs), ready.name
         assert ("numpy" in locked) == bool(ready.wheel)
         for wanted in (Requirement(it) for it in specs if not it.endswith(".whl")):
             assert locked[wanted.name] in wanted.specifier

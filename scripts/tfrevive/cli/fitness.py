@@ -11,9 +11,12 @@ from tfrevive.core.findings import Finding
 from tfrevive.doctor.advice import advise
 from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.routes import Route
+from tfrevive.machine.cards import capability_of
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.resolve import NONE, resolve_target
+from tfrevive.smoke.real_card import is_for
 from tfrevive.wheel.audit import audit, errors_once_installed, running_findings
+from tfrevive.wheel.fatbin import CUBIN
 from tfrevive.wheel.subject import Subject
 
 _ABOUT_THE_CARD = ("no-code-for-card", "library-lacks-card")
@@ -50,6 +53,27 @@ def fit_wheel(
         *(it.cause for it in faults),
     ]
     raise BadInput("\n".join(causes), "\n".join(cures) or faults[0].cure)
+
+
+def why_unsuited(subject: Subject, patient: Patient, machines: Sequence[Profile]) -> str | None:
+    """For a wheel that nobody has named. It must have been made for just such a machine."""
+    code, card = subject.contents.code, patient.main_card
+    for fault in faults_of(subject, machines):
+        return fault.cause
+    if card and not (
+        uses_card(subject, patient) and code.usable(capability_of(card) or "", (CUBIN,))
+    ):
+        return f"It was not made for the {card.name}."
+    idle = not patient.profile.spir_gpus if subject.contents.sycl else code.containers and not card
+    return "The machine has no card for it." if idle else None
+
+
+def uses_card(subject: Subject, patient: Patient) -> bool:
+    if not (capability := patient.main_card and capability_of(patient.main_card)):
+        return subject.contents.sycl
+    if subject.is_ready_build and subject.ready:
+        return subject.ready.serves(capability)
+    return subject.contents.code.mostly_serves(capability) and is_for(subject, capability)
 
 
 def first_route(options: Options, patient: Patient) -> Route | None:

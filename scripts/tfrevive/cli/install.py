@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import replace
 
-from tfrevive.cli.fitness import faults_of, first_route, fit_wheel
+from tfrevive.cli.fitness import first_route, fit_wheel, uses_card, why_unsuited
 from tfrevive.cli.install_request import (
     as_machine,
     names_tensorflow,
@@ -19,7 +19,6 @@ from tfrevive.core.folders import Cache, user_path
 from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.routes import loads_on
 from tfrevive.doctor.taking import completed
-from tfrevive.machine.cards import capability_of
 from tfrevive.machine.detect import this_machine
 from tfrevive.runtime.additions import read_additions
 from tfrevive.runtime.choice import Choice, Request
@@ -27,7 +26,7 @@ from tfrevive.runtime.installation import LOG, check_destination, remembered
 from tfrevive.runtime.needs import DEMO_DISTRIBUTION, python_for, requirements_for
 from tfrevive.runtime.ready import ready_subject
 from tfrevive.smoke.card_report import card_notes
-from tfrevive.smoke.real_card import NAME, VIRTUAL_NAME, is_for
+from tfrevive.smoke.real_card import NAME, VIRTUAL_NAME
 from tfrevive.smoke.report import require_clear
 from tfrevive.wheel.audit import running_findings
 from tfrevive.wheel.libraries import libraries_for
@@ -77,7 +76,7 @@ def report(done: Installed) -> None:
     )
     on_cards = {check.status for check in done.checks if check.name in (NAME, VIRTUAL_NAME)}
     if on_cards == {"not run"}:
-        show("So far it has run only on the CPU. To try a card, run this again when there is one.")
+        show("It has run only on the CPU here. The line `not run` above says why.")
     show(f"Ready. To use it:  {use}")
 
 
@@ -113,7 +112,7 @@ def _keeping(options: Options, order: Order, patient: Patient, earlier: Choice) 
         starts = not [fault for it in (machine, here) for fault in running_findings(subject, it)]
     anew = order.request.machine != earlier.request.machine
     route = first_route(options, patient) if anew or not starts else None
-    misses_card = route and route.target.backend != "cpu" and not _uses_card(subject, patient)
+    misses_card = route and route.target.backend != "cpu" and not uses_card(subject, patient)
     if not starts or misses_card:
         what = "cannot use that card" if starts else "cannot run on that CPU and system"
         cure = f"To change it, add --route {route.name}" if route else "`doctor` says more."
@@ -125,35 +124,23 @@ def _keeping(options: Options, order: Order, patient: Patient, earlier: Choice) 
     return workflows.install(subject, order, smoke=earlier.request.route is not None)
 
 
-def _uses_card(subject: Subject, patient: Patient) -> bool:
-    capability = patient.main_card and capability_of(patient.main_card)
-    if not capability:
-        return subject.contents.sycl
-    if subject.is_ready_build and subject.ready:
-        return subject.ready.serves(capability)
-    return subject.contents.code.mostly_serves(capability) and is_for(subject, capability)
-
-
 def _wheel_of(options: Options, patient: Patient) -> Subject | None:
     """The one that a flag names, or else the newest under dist/ that suits the machine."""
     here = this_machine()
     machine = as_machine(patient, here)
     if names_tensorflow(options):
-        subject = subject_of(options, lambda: machine)
-        return fit_wheel(subject, options, patient, [machine, here])
-    for file in wheels_in(user_path("dist"), None):
-        if file.name.startswith(f"{DEMO_DISTRIBUTION}-"):
-            continue
-        subject = subject_of(replace(options, wheel=str(file)), lambda: machine)
-        reasons = [it.cause for it in faults_of(subject, [machine, here])]
-        for_card = subject.contents.code.containers or subject.contents.sycl
-        has_card = patient.main_card or (subject.contents.sycl and machine.spir_gpus)
-        if bool(for_card) != bool(has_card) or (has_card and not _uses_card(subject, patient)):
-            reasons.append("It cannot use the card." if has_card else "There is no card for it.")
-        if not reasons:
+        return fit_wheel(subject_of(options, lambda: machine), options, patient, [machine, here])
+    built = wheels_in(user_path("dist"), None)
+    for file in (it for it in built if not it.name.startswith(f"{DEMO_DISTRIBUTION}-")):
+        try:
+            subject = subject_of(replace(options, wheel=str(file)), lambda: machine)
+            reason = why_unsuited(subject, patient, [machine, here])
+        except BadInput as error:
+            reason = error.cause
+        if not reason:
             say(f"Installing {file}, the newest wheel that suits. --route takes another way.")
             return subject
-        say(f"Not {file}: {reasons[0]}")
+        say(f"Not {file}: {reason}")
     return None
 
 

@@ -6,7 +6,6 @@ that class's public methods are wrapped. The exit code stays Invoke's own, which
 
 import ast
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
@@ -59,7 +58,7 @@ def _explained(program: Program, error: ParseError) -> BadInput:
 
 
 def _dropped_flags(program: Program) -> Iterator[BadInput]:
-    """Invoke takes its own flags after a task's name too, and the last of two values."""
+    """Invoke takes its own flags after a task's name too, where most have no effect."""
     task = program.tasks[-1].name
     for flag, argument in program.core_via_tasks.flags.items():
         if argument.raw_value is not None and argument.name not in _ANYWHERE:
@@ -72,12 +71,6 @@ def _dropped_flags(program: Program) -> Iterator[BadInput]:
     for name in _FOR_SHELL_COMMANDS:
         if program.args[name].raw_value is not None:
             yield BadInput(f"Invoke's --{name} means nothing to these tasks.", "Leave it out.")
-    typed_flags = Counter(word.partition("=")[0] for word in program.core.unparsed)
-    for context in program.tasks:
-        for flag, argument in context.flags.items():
-            takers = sum(flag in other.flags for other in program.tasks)
-            if argument.takes_value and argument.kind is not list and typed_flags[flag] > takers:
-                yield BadInput(f"{flag} is given more than once.", "Give it only one value.")
 
 
 def _meant(word: str, names: Sequence[str]) -> Iterator[str]:

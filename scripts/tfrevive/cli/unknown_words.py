@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 from tfrevive.catalog.artifacts import ARTIFACTS, is_label
 from tfrevive.catalog.load import load_catalog
@@ -38,6 +39,10 @@ def unknown_word(grammar: Grammar, task: str | None, word: str, typed: Sequence[
     for flag in (name for name, takes_value in flags.items() if not takes_value):
         if f"{flag}={word}" in typed:
             return BadInput(f"{flag} takes no value.", f"Write {flag} alone, or leave it out.")
+    names = [it.partition("=")[0] for it in typed]
+    for flag in (name for name in flags if names.count(name) > 1):
+        if f"{flag}={word}" in typed or (flag, word) in pairwise(typed):
+            return BadInput(f"{flag} is given more than once.", "Give it only one value.")
     cause = f"'{word}' is neither a task nor the value of a flag of `{task}`."
     return BadInput(cause, _place_for(grammar, flags, word))
 

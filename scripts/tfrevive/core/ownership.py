@@ -16,7 +16,15 @@ from itertools import count
 from pathlib import Path
 
 from tfrevive.core.console import say
-from tfrevive.core.files import beside, disk_usage, read_json, remove_tree, walk, write_atomically
+from tfrevive.core.files import (
+    beside,
+    disk_usage,
+    read_json,
+    remove_tree,
+    sha256_of,
+    walk,
+    write_atomically,
+)
 
 FORMAT = 1
 LEDGER = ".tf-revive-made"
@@ -34,6 +42,8 @@ class Written:
     files: Mapping[str, Status] = field(default_factory=dict)
     patterns: Sequence[str] = ()
     """Names that a program of ours writes, whatever their content."""
+    sha256: str | None = None
+    """Of a small file, which is then recognised in a copy too, whatever its date."""
 
     def matcher(self) -> re.Pattern[str]:
         return re.compile("|".join(map(fnmatch.translate, self.patterns)) or "(?!)")
@@ -48,7 +58,9 @@ def not_ours(path: Path, written: Written | None = None) -> list[str]:
     written = written or mark_of(path) or Written()
     if path.is_symlink():
         return [""]
-    if written == EVERYTHING:
+    if written == EVERYTHING or (
+        written.sha256 and path.is_file() and sha256_of(path) == written.sha256
+    ):
         return []
     matcher = written.matcher()
     return sorted(
@@ -85,6 +97,7 @@ def claim(path: Path, written: Written | None = None) -> None:
     """Mark what has been written at `path`, or is about to be. By default: what is there now."""
     written = written or Written(inventory(path))
     mark = {"format": FORMAT, "patterns": written.patterns, "files": written.files}
+    mark |= {"sha256": written.sha256} if written.sha256 else {}
     while True:
         (path.parent / LEDGER).mkdir(parents=True, exist_ok=True)
         # Another thread can remove the ledger while it is still empty.
@@ -165,7 +178,7 @@ def replace_file(path: Path, data: bytes) -> None:
     if not is_ours(path):
         make_way(path)
     write_atomically(path, data)
-    claim(path)
+    claim(path, Written(inventory(path), sha256=sha256_of(path)))
 
 
 def _names(path: Path) -> Iterator[Path]:
@@ -179,9 +192,9 @@ def _mark_file(path: Path) -> Path:
 
 def mark_of(path: Path) -> Written | None:
     match read_json(_mark_file(path)):
-        case {"format": 1, "files": dict(files), "patterns": list(patterns)}:
+        case {"format": 1, "files": dict(files), "patterns": list(patterns)} as mark:
             with suppress(TypeError):
-                return Written(as_statuses(files), tuple(map(str, patterns)))
+                return Written(as_statuses(files), tuple(map(str, patterns)), mark.get("sha256"))
     return None
 
 

@@ -129,8 +129,9 @@ def _forget_secrets_in(log: Path) -> None:
 
 def put_in_place(draft: Draft, constraints: str, choice: Choice) -> Environment:
     new, final = draft.environment.venv, replace(draft.environment, folder=draft.into)
-    gone = superseded(final.venv, draft.before, draft.carried, new)
+    carried = [name for name, it in inventory(new).items() if draft.carried.get(name) == it]
     rename_paths(new, new, final.venv)
+    gone = superseded(final.venv, draft.before, set(carried), new)
     marker = {
         "format": FORMAT,
         "wheel": choice.wheel,

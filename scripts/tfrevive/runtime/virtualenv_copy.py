@@ -5,11 +5,11 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 
 from tfrevive.core.files import walk, write_atomically
-from tfrevive.core.ownership import BYTECODE, EVERYTHING, Status, Written, inventory, remove_ours
+from tfrevive.core.ownership import BYTECODE, EVERYTHING, Status, Written, remove_ours
 from tfrevive.runtime.distributions import (
     OWN_FOLDER,
     digest_of,
@@ -85,16 +85,14 @@ def _renamed(text: str, old: Path, new: Path, is_script: bool) -> str:
     return re.sub(rf"\A#!{path}(?P<program>\S+)|(?<=[= ]){path}(?P<bare>\S*)|{path}", change, text)
 
 
-def superseded(
-    venv: Path, before: Mapping[str, Status], carried: Mapping[str, Status], new: Path
-) -> Written:
+def superseded(venv: Path, before: Mapping[str, Status], carried: Set[str], new: Path) -> Written:
     """The files of `venv` that the copy still has, or that were just as they had been installed.
 
-    `before` is what `venv` had when it was copied, and `carried` is what the copy then had.
+    `before` is what `venv` had when it was copied, and `carried` is what has stayed in the copy.
     """
     if not before:
         return Written()
-    now, known = inventory(new), known_digests(venv)
+    known = known_digests(venv)
     lists = ((it, it.folder / "installed-files.txt") for it in distributions_in(venv) if it.is_egg)
     eggs = {f: at.stat().st_mtime_ns for it, at in lists if it.files for f in (*it.files, at)}
 
@@ -103,7 +101,7 @@ def superseded(
         # Another user's folder cannot be emptied.
         if not os.path.lexists(file) or not os.access(file.parent, os.W_OK):
             return False
-        if name in carried and now.get(name) == carried[name]:
+        if name in carried:
             return True
         # setup.py notes no checksums, but it writes its list last.
         if file in eggs and isinstance(status, tuple) and status[1] <= eggs[file]:

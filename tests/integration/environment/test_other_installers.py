@@ -1,4 +1,4 @@
-"""Our constraints and the user's hold for pip, uv and --with. pip's settings lead nothing astray."""
+"""Our constraints and the user's hold for pip, uv and --with. pip.conf leads nothing astray."""
 
 import pytest
 
@@ -40,9 +40,8 @@ def test_uv_is_refused_where_it_cannot_know_them(owner):
     # uv remembers what an interpreter has answered.
     owner.shell(f"{uv()} pip list {python}")
     for line in (f"{uv()} pip install {python}", f'. "$0/venv/bin/activate"; {uv()} pip install'):
-        assert f"Run this first:  . '{owner.into}/activate'" in owner.shell(
-            f"{line} addon", expect=2
-        )
+        said = " ".join(owner.shell(f"{line} addon", expect=2).split())
+        assert f"Run this first: . '{owner.into}/activate'" in said
     owner.shell(f'cd "$0"; {uv()} pip install {python} -c constraints.txt addon')
     assert owner.versions()["base"] == "1"
 

@@ -64,7 +64,7 @@ def test_elsewhere_it_says_how_to_mend_it_and_that_works(owner, change):
 
     cure = f"repeat the command that installed it, with the folder {owner.into}"
     assert cure in owner.shell('. "$0/activate"', expect=1)
-    assert cure in owner.shell('. "$0/activate" 2>/dev/null || python3 -c pass', expect=1)
+    assert cure in owner.shell('set +e; . "$0/activate" 2>/dev/null; python3 -c pass', expect=1)
     fish = f"{program('fish')} -c \"source '$0/venv/bin/activate.fish'; python3 -c pass\""
     csh = f"{program('tcsh')} -f -c \"source '$0/venv/bin/activate.csh'; python3 -c pass\""
     assert cure in owner.shell(fish, expect=1)
@@ -78,6 +78,6 @@ def test_elsewhere_it_says_how_to_mend_it_and_that_works(owner, change):
         f'. "$0/venv/bin/activate"; extra; tfrevive_demo; python -c "{certificates}"'
     )
     assert shown.startswith(f"a script\na script\n{owner.into}/tools/")
-    assert not owner.shell(f"{fish}; {csh}")
+    assert not owner.shell(f"{fish}; {csh}", VIRTUAL_ENV_DISABLE_PROMPT="1")
     assert owner.kept() == ["activate.kept"] * (not callable(change))
     assert "Nothing has changed" in owner.install()

@@ -44,7 +44,7 @@ def bundled(home, tmp_path_factory):
     """The outcomes of two `bundle` at once, by a user with a password and a pip.conf."""
     owner = Owner(folder := tmp_path_factory.mktemp("bundled"))
     entry = 'url = "https://me:s3cret@127.0.0.1/b?sig=s3cret"\nunpack = "program"'
-    entry += f'\nsha256 = "{"0" * 64}"\nchecksum-from = "given"\nfile = "bazel"'
+    entry += f'\nsha256 = "{"0" * 64}"\nchecksum-from = "computed"\nfile = "bazel"'
     (folder / "mine.toml").write_text(f'# The password is s3cret.\n[bazel."9.9"]\n{entry}\n')
     (folder / "pip.conf").write_text(f"[global]\nno-deps = true\ntarget = {folder}/astray\n")
     env = {
@@ -59,6 +59,7 @@ def bundled(home, tmp_path_factory):
         for _ in range(2)
     ]
     outcomes = sorted((run.communicate()[0], run.returncode)[::-1] for run in runs)
+    assert outcomes[0][0] == 0, outcomes[0][1]
     call("tar", "-xf", "b.tar", cwd=folder)
     return folder, outcomes
 

@@ -14,9 +14,9 @@ import pytest
 from tests.support.binaries import CUBIN, container, library
 from tests.support.command import INVOKE, call
 from tests.support.needs import program
-from tests.support.plans import plan_for
 from tests.support.stand_in_wheels import package
 from tests.virtual_card.machine import Card, VirtualMachine
+from tfrevive.runtime.choice import Choice
 from tfrevive.runtime.hidden_cards import OPENCL_DEVICES, hide_only
 from tfrevive.toolchain.sources import Sources
 from tfrevive.workflows.install import Order
@@ -87,10 +87,9 @@ class Owner:
         return self
 
     def install(self, expect, **variables):
-        """As for a wheel that has just been built, no flag names it."""
-        flags = ["--target=demo", f"--set=python={sys.executable}", "--offline"]
+        flags = ["--target=demo", "--set=capabilities=3.0", f"--set=python={sys.executable}"]
         env = self.machine.variables | variables
-        argv = [*INVOKE, "install", f"--into={self.into}", *flags]
+        argv = [*INVOKE, "install", f"--into={self.into}", "--offline", *flags]
         done = call(*argv, cwd=self.folder, env=env, expect=expect)
         assert ("Ready." in done.stdout) == (expect == 0)
         return done.stdout + done.stderr
@@ -210,7 +209,7 @@ def test_a_wrong_opencl_device_is_hidden_from_the_real_opencl(owner):
 
 
 def test_a_change_of_card_driver_or_choice_is_another_installation(owner, cache, monkeypatch):
-    target = plan_for("cc30").target
+    choice = Choice(folder=str(owner.into), wheel=owner.wheel.name)
 
     def recipe(*cards, visible=None, **machine):
         with monkeypatch.context() as patch:
@@ -218,7 +217,7 @@ def test_a_change_of_card_driver_or_choice_is_another_installation(owner, cache,
             for name, value in {**variables, "CUDA_VISIBLE_DEVICES": visible}.items():
                 if value is not None:
                     patch.setenv(name, value)
-            return Order(owner.into, cache, Sources()).recipe(target)
+            return Order(owner.into, cache, Sources()).recipe(choice)
 
     recipes = [
         recipe(GOOD),

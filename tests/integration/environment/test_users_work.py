@@ -37,8 +37,8 @@ def test_installing_again_keeps_the_users_work_and_a_failure_changes_nothing(cac
     shown = call("sh", "-ec", '. "$0"; mine; tfrevive_demo; pip list', activate, cwd=tmp_path)
     assert shown.stdout.startswith("a script\na script\n")
 
-    # A virtualenv that no longer starts cannot be carried on, and is kept whole.
-    python.unlink()
+    # A virtualenv of another Python cannot be carried on, and is kept whole.
+    module.parents[1].rename(env / "venv/lib/python3.5")
     before = inventory(env / "venv")
     install(newer, Order(env, cache, OFFLINE))
     assert inventory(env / "venv.kept-2") == before
