@@ -19,7 +19,16 @@ LARGEST_RATIO, LARGEST_MIB = 0.5, 150
 
 def ours(wheel):
     """Seconds, counts and peak MiB. It may not write a byte to any file."""
-    done = timed("prlimit", "--fsize=0", *INVOKE, "audit", "--json", f"--wheel={wheel}", expect=1)
+    done = timed(
+        "prlimit",
+        "--fsize=0",
+        *INVOKE,
+        "audit",
+        "--json",
+        "--target=cc30",
+        f"--wheel={wheel}",
+        expect=1,
+    )
     report = json.loads(done.output)
     return done.seconds, {kind: report[kind] for kind in ("cubin", "ptx")}, done.peak_mib
 

@@ -13,6 +13,9 @@ from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.model import Conda
 from tfrevive.core.files import remove_tree
 from tfrevive.core.folders import Cache
+from tfrevive.runtime.package_lock import locked_arguments, locked_packages
+from tfrevive.runtime.ready import ready_subject, ready_target
+from tfrevive.toolchain.sources import Sources
 
 RUNS, IDLE_RUNS, IDLE_LIMIT = 3, 9, 2.0
 # Both have AVX. A profile without it would add a check under qemu, which its owner never waits for.
@@ -24,19 +27,18 @@ env/bin/python -m pip install --quiet --no-index --no-deps -r ../wheels.txt
 """
 
 
-def list_packages(ready, folder):
-    """Writes the baseline's two lists, from what `install` really put in the environment."""
+def list_packages(route, folder):
+    """Writes the baseline's two lists, from the locks that `install` goes by."""
+    ready = (catalog := load_catalog()).ready[route]
     downloads, tools = Cache.default().downloads, [ready.python, *ready.libraries]
     conda = [pin for tool in tools if isinstance(tool.source, Conda) for pin in tool.pins]
     addresses = (f"file://{downloads / pin.file}\n" for pin in conda)
     (folder / "conda.txt").write_text("".join(["@EXPLICIT\n", *addresses]))
     pinned = [downloads / pin.file for pin in ready.pins if pin.file.endswith(".whl")]
-    marks = (folder / "first").rglob("site-packages/*.dist-info/INSTALLER")
-    found = {it.parent.stem for it in marks if it.read_text().strip() == "pip"}
-    others = [it.replace("-", "==") for it in found if not it.startswith(("pip-", "setuptools-"))]
-    others = [it for it in others if not it.startswith("tensorflow==")]
+    subject = ready_subject(catalog, ready_target(catalog, ready, [], "sandybridge"), downloads)
+    locked = locked_arguments(locked_packages(subject, Sources()), folder)
     python = folder / "first/venv/bin/python"
-    timed(python, "-m", "pip", "download", "--no-deps", "--dest", folder / "wheels", *others)
+    timed(python, "-m", "pip", "download", "--dest", folder / "wheels", *locked)
     wheels = [*pinned, *(folder / "wheels").iterdir()]
     (folder / "wheels.txt").write_text("".join(f"{wheel}\n" for wheel in wheels))
     return len(conda), len(wheels)
@@ -46,7 +48,7 @@ def compare(route, folder):
     ours = [*INVOKE, "install", f"--profile={profile(folder, CARDS[route])}"]
     ours.append(f"--route={route}")
     timed(*ours, "--into=first", cwd=folder)
-    counts = list_packages(load_catalog().ready[route], folder)
+    counts = list_packages(route, folder)
     again = [timed(*ours, "--into=first", cwd=folder).seconds for _ in range(IDLE_RUNS)]
     remove_tree(folder / "first")
     env = {**os.environ, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(folder / "wheels")}

@@ -26,6 +26,7 @@ from tfrevive.toolchain.sources import Sources
             "retries exceeded with url: /a.whl?sv=<hidden> (",
         ),
         ("https://host/t/s3cret/conda-forge", "https://host/t/<hidden>/conda-forge"),
+        ("--remote_haeder=Authorization=Bearer s3 ::", "--remote_haeder=Authorization=<hidden> ::"),
         ("--action_env=HF_TOKEN=s3cret", "--action_env=HF_TOKEN=<hidden>"),
         *(2 * [text] for text in ("Start? [y/N]", "x = a?b:c", "Did you mean 'a'?\nThen x=1")),
         (

@@ -7,6 +7,7 @@ import pytest
 
 from tests.integration.inspecting import checks_in, cuobjdump_counts, statuses
 from tests.integration.parts import official_wheel
+from tests.integration.using import directly
 from tests.support.command import NOX, call
 from tests.support.needs import program
 from tfrevive.smoke.probing import PROBES
@@ -78,7 +79,7 @@ def test_2_3_2_accepts_a_3_5_card(smoke):
 
 
 def test_1_4_0_accepts_a_3_0_card_and_a_cpu_without_avx(smoke):
-    assert statuses(smoke(official_wheel("1.4.0"), expect=0)) == {
+    assert statuses(smoke(official_wheel("1.4.0"), "--target=cc30", expect=0)) == {
         **dict.fromkeys([*CPU_CHECKS, "accepts 3.0", "old CPU"], "simulated"),
         "GPU code": "passed",
         "real card": "not run",
@@ -87,7 +88,7 @@ def test_1_4_0_accepts_a_3_0_card_and_a_cpu_without_avx(smoke):
 
 @pytest.mark.long
 def test_1_15_5s_xla_abort_is_named(smoke):
-    check = smoke(official_wheel("1.15.5"), expect=1)["accepts 3.0"]
+    check = smoke(official_wheel("1.15.5"), "--target=cc30", expect=1)["accepts 3.0"]
     assert check["status"] == "failed"
     assert "XLA aborts" in check["reason"]
     assert "xla=false" in check["cure"]
@@ -105,7 +106,7 @@ def test_an_open_gate_is_not_enough(smoke, tmp_path):
                 gate = data.index(b"\x003.5\x00", message - 4096, message + 4096)
                 data = data[:gate] + b"\x003.0" + data[gate + 4 :]
             new.writestr(name, data)
-    checks = smoke(edited, "--set=march=native", expect=1)
+    checks = smoke(edited, "--target=cc30", "--set=march=native", expect=1)
     assert checks["accepts 3.0"]["status"] == "simulated"
     assert [name for name, status in statuses(checks).items() if status == "failed"] == ["GPU code"]
 
@@ -139,7 +140,7 @@ def test_install_makes_an_environment_that_needs_no_cache(invoke, home, tmp_path
     assert "Loaded libcudart.so.10.1, " in shown
     # All that follows is asked of a second installation, made over the first.
     (into / "venv/notes.txt").write_text("mine")
-    invoke("install", *flags, cwd=tmp_path, env={"JUPYTER_DATA_DIR": jupyter})
+    invoke("install", flags[1], cwd=tmp_path, env={"JUPYTER_DATA_DIR": jupyter})
     assert (into / "venv/notes.txt").read_text() == "mine"
     assert not list(into.glob("*.kept*"))
     call(into / "venv/bin/saved_model_cli", "--help", cwd=tmp_path)
@@ -154,6 +155,7 @@ def test_install_makes_an_environment_that_needs_no_cache(invoke, home, tmp_path
     ]
     assert all(f"/{line}".startswith(str(into)) for line in lines[2:4])
     assert lines[-1] == "[unset]"
+    assert directly(into, "-c", USE).stdout.splitlines()[:4] == lines[:4]
     assert str(home) not in (into / "venv/pyvenv.cfg").read_text()
 
     (spec,) = jupyter.glob("kernels/*/kernel.json")

@@ -289,7 +289,7 @@ def test_the_real_2_3_2_is_refused_for_a_reason_that_is_true(user):
     other = official_wheel("2.3.2")
     refusal = user.invoke("build", TARGET, f"--set=tensorflow={other}", expect=2).stderr
     assert "only PTX is for capability 7.0" in refusal
-    audit = user.invoke("audit", "--json", f"--wheel={other}", expect=1)
+    audit = user.invoke("audit", "--json", TARGET, f"--wheel={other}", expect=1)
     assert list(json.loads(audit.stdout)["ptx"]) == ["70"]
 
 
@@ -349,7 +349,7 @@ def test_a_mirror_gives_the_same_wheel_on_a_machine_with_nothing(user, wheel, no
 
     again = Path(offline("build", TARGET, "--jobs=3").stdout.splitlines()[0])
     assert (again.name, sha256_of(again)) == (wheel.name, sha256_of(wheel))
-    assert "Ready" in offline("install", "--into=env").stdout
+    assert "Ready" in offline("install", "--into=env", TARGET).stdout
     other.invoke("clean", "--yes", "--downloads")
     assert not [*other.modules, *other.home.glob("downloads/*.whl")]
     remove_tree(other.folder)

@@ -4,17 +4,20 @@ The builds and NVIDIA's libraries are real. The card is simulated, so every fit 
 """
 
 import json
+import re
 
 import pytest
 
+from tests.integration.environment.owner import uv
 from tests.integration.using import (
     activated,
     assert_cudnn_is_whole,
     assert_it_trains,
     assert_ready,
+    directly,
     on,
 )
-from tests.support.command import call
+from tests.support.command import ROOT, call
 from tests.support.machines import CELERON, CORE_2, K10, WITH_AVX, profile
 from tests.virtual_card.machine import Card, VirtualMachine
 from tfrevive.core.files import remove_tree
@@ -78,12 +81,21 @@ def assert_the_card_checks_model_fits(into):
     assert losses == pytest.approx(LOSSES, rel=LOSS_TOLERANCE / 10)
 
 
-def test_a_35_card(install, into):
+def assert_it_has_the_locked_packages(into, route):
+    lock = (ROOT / f"locks/pip-{route}.toml").read_text()
+    locked = {it.lower() for it in re.findall(r'^"([^-]+-[^-]+)-.*\.whl"', lock, re.M)}
+    found = {it.stem.lower() for it in into.glob("venv/lib/*/site-packages/*.dist-info")}
+    others = {it.partition("-")[0] for it in found ^ locked}
+    assert others == {"pip", "setuptools", "tensorflow", "tensorflow_cpu", "tensorflow_gpu"}
+
+
+def test_a_35_card(install, invoke, into):
     assert_ready(install(card="GeForce GTX 780"), into, "official-2.14", "3.5")
-    activated(into, "python", "-c", XLA_TOOLS)
+    assert_it_has_the_locked_packages(into, "official-2.14")
+    directly(into, "-c", XLA_TOOLS)
     # The virtual card cannot run machine code. So this ends as the driver gets XLA's work.
     machine = VirtualMachine(into.parent / "machine", Card("3.5"))
-    assert "CUBIN" in activated(into, "python", "-c", XLA_POWER, prefix=on(machine)).stdout
+    assert "CUBIN" in directly(into, "-c", XLA_POWER, prefix=on(machine)).stdout
     assert machine.used() == {"refused a cubin for sm_35"}
 
     # pip needs this machine's own settings to reach its index.
@@ -94,12 +106,16 @@ def test_a_35_card(install, into):
     assert_it_trains(into)
     assert_the_card_checks_model_fits(into)
 
-    # Only a convolution on the card would miss it.
+    # Only a convolution on the card would miss the first.
     (nvrtc,) = into.glob("tools/*/lib/libnvrtc.so.*")
+    (locked,) = into.glob("venv/lib/*/site-packages/keras/losses/__init__.py")
     nvrtc.unlink()
-    failed = install(card="GeForce GTX 780", expect=1)
-    assert "libnvrtc.so: cannot open" in failed.stderr
-    assert "Ready" not in failed.stdout
+    locked.unlink()
+    env = {"CUDA_VISIBLE_DEVICES": ""}
+    done = invoke("install", f"--into={into}", "--with=pytz", cwd=into.parent, env=env)
+    assert "Keeping official-2.14" in done.stderr
+    assert "simulated  accepts 3.5" in done.stdout
+    assert (nvrtc.exists(), locked.exists(), list(into.glob("**/*.kept"))) == (True, True, [])
 
 
 def test_a_pascal_card_beside_a_cpu_without_avx(install, invoke, into):
@@ -108,7 +124,7 @@ def test_a_pascal_card_beside_a_cpu_without_avx(install, invoke, into):
     assert "Not official-2.22, official-2.14: the CPU has no AVX" in done.stderr
     assert "It imports on qemu's Nehalem" in done.stdout
     assert_the_card_checks_model_fits(into)
-    activated(into, "python", "-c", XLA_TOOLS)
+    directly(into, "-c", XLA_TOOLS)
 
     # This TensorFlow has code for 3.5, but its cuDNN has none.
     causes = audit(invoke, into, "3.5", expect=1)
@@ -124,6 +140,19 @@ def test_no_card_and_no_avx(install, into):
     again = install("--kernel", flags=K10)
     assert "Nothing has changed" in again.stderr
     assert again.stdout == done.stdout
+
+    # uv sees only the virtualenv, and the index's TensorFlow and protobuf would not work here.
+    activated(into, uv(), "pip", "install", "--no-cache", "tensorflow", "protobuf", prefix=())
+    (packages,), (shared,) = (
+        into.glob("venv/lib/*/site-packages"),
+        into.glob("tools/*/lib/python3.11/site-packages"),
+    )
+    assert not [*packages.glob("tensorflow"), *packages.glob("google")]
+    activated(into, "pip", "install", f"--prefix={into}/venv", "-I", "numpy>=2", prefix=())
+    (lost := shared / "tensorflow/python/ops/nn.py").unlink()
+    assert "Ready" in install(flags=K10).stdout
+    assert (lost.exists(), (packages / "numpy").exists()) == (True, False)
+    assert not list(into.glob("**/*.kept"))
 
     (spec,) = into.parent.glob("jupyter/kernels/*")
     (into.parent / "cell.ipy").write_text("!command -v pip")
@@ -147,6 +176,8 @@ def test_no_card_and_no_avx(install, into):
 def test_each_other_ready_build(install, into, route, capability, cpu, machine):
     assert_ready(install("--with=pandas", **machine), into, route, capability)
     activated(into, "pip", "install", "matplotlib", "scikit-learn", prefix=())
+    if route.startswith("official"):
+        activated(into, "pip", "check")
     activated(into, "python", "-c", "import pandas, matplotlib.pyplot, sklearn.linear_model")
     assert_it_trains(into, cpu)
     assert_the_card_checks_model_fits(into)

@@ -78,7 +78,7 @@ def test_a_mirror_serves_an_empty_cache_with_no_network(
 
     offline("build", *flags)
     assert checks_in(offline("smoke", "--json"))["matmul"]["status"] == "passed"
-    offline("install", "--into=env", "--kernel")
+    offline("install", "--into=env", "--kernel", "--target=demo")
     script = "import ipykernel, tfrevive_demo as d; print(d.matmul([[6]], [[7]]))"
     assert call("env/venv/bin/python", "-c", script, cwd=tmp_path).stdout == "[[42.0]]\n"
 

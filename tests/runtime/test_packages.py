@@ -40,7 +40,7 @@ def test_the_constraints_hold_the_wheels_own_bounds_and_the_catalogues(tmp_path)
     installed(tmp_path, "wrapt", "1.12")
     assert {it for it in constraints(subject, tmp_path) if not it.endswith("<0")} == {
         *("tensorflow-cpu==2.3.2", "gast==0.3.3", "wrapt<1.0", "keras==2.4.*"),
-        *("numpy<1.19", "protobuf<3.21", "h5py<3"),
+        *("numpy<1.19", "protobuf<3.21", "h5py<3", "setuptools<81"),
         *("tensorflow==2.3.2+tf.revive", "tensorflow-gpu==2.3.2+tf.revive"),
     }
     assert "tf-nightly<0" in constraints(subject, tmp_path)
@@ -52,8 +52,9 @@ def test_conda_forges_build_is_held_to_what_it_was_compiled_with(tmp_path):
     installed(tmp_path, "tensorflow", "2.14.0", "wrapt<1.0")
     installed(tmp_path, "wrapt", "1.12")
     installed(tmp_path, "protobuf", "4.24.3-py3.8", kind="egg-info")
+    installed(tmp_path, "setuptools", "84.0.0")
     found = constraints(ready_subject(catalog, target, tmp_path), tmp_path)
-    assert found >= {"wrapt==1.12", "protobuf==4.24.3", "keras==2.14.*"}
+    assert found >= {"wrapt==1.12", "protobuf==4.24.3", "keras==2.14.*", "setuptools<81"}
 
 
 def test_every_release_before_keras_3_has_one_keras_and_an_old_gast_if_it_needs_one():
@@ -83,7 +84,12 @@ def test_every_package_of_a_ready_route_is_locked(tmp_path):
 
 def test_the_retargeted_wheel_has_the_lock_of_the_official_one(tmp_path):
     catalog = load_catalog()
-    file = wheel(tmp_path, {}, name="tensorflow_gpu-2.2.3")
+    file = wheel(
+        tmp_path,
+        {},
+        name="tensorflow_gpu-2.2.3+retarget.sm30",
+        tag="cp38-cp38-manylinux2010_x86_64",
+    )
     subject = find_subject(catalog, file, "cc30-retarget", [], tmp_path)
     assert ("numpy", "1.18.5") in map(package_of, locked_packages(subject, Sources()))
 

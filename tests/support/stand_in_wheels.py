@@ -12,8 +12,16 @@ WORKING = """
 def build_info():
     return {"host_gcc": "none", "nvcc_gcc": "none"}
 
-def matmul(left, right, **options):
+def matmul(left, right, device=-1):
     return [[sum(a * b for a, b in zip(row, column)) for column in zip(*right)] for row in left]
+
+def convolve(image, window):
+    def at(row, column):
+        part = (line[column:] for line in image[row:])
+        return sum(a * b for pair in zip(part, window) for a, b in zip(*pair))
+
+    steps = range(len(image) - len(window) + 1)
+    return [[at(row, column) for column in steps] for row in steps]
 
 def main():
     print("a script")

@@ -110,13 +110,17 @@ def _keeping(options: Options, order: Order, patient: Patient, earlier: Choice) 
         machine = as_machine(patient, here)
         subject = kept_wheel(earlier, options.catalog, options.set or (), machine, order)
         starts = not [fault for it in (machine, here) for fault in running_findings(subject, it)]
-    anew = order.request.machine != earlier.request.machine
-    route = first_route(options, patient) if anew or not starts else None
-    misses_card = route and route.target.backend != "cpu" and not uses_card(subject, patient)
-    if not starts or misses_card:
-        what = "cannot use that card" if starts else "cannot run on that CPU and system"
-        cure = f"To change it, add --route {route.name}" if route else "`doctor` says more."
-        raise BadInput(f"{order.into} has {name}, which {what}.", cure)
+    idle_card = (patient.main_card or patient.profile.spir_gpus) and not uses_card(subject, patient)
+    route = first_route(options, patient) if idle_card or not starts else None
+    cure = f"To change it, add --route {route.name}" if route else "`doctor` says more."
+    if not starts:
+        raise BadInput(f"{order.into} has {name}, which cannot run on that CPU and system.", cure)
+    if route and route.target.backend != "cpu":
+        cause = f"{order.into} has {name}, which cannot use the machine's card."
+        # Whoever has just described a card wants it used.
+        if order.request.machine != earlier.request.machine:
+            raise BadInput(cause, cure)
+        say(f"{cause} {cure}")
     if options.dry:
         show(f"Would keep {name} in {', with '.join([str(order.into), *order.packages])}")
         return None
@@ -161,7 +165,7 @@ def _by_route(
     )
     # This machine's own driver is judged by what it answers, and a wheel can be built for later.
     for finding in route.findings if route.is_ready and patient.source != "machine" else ():
-        if finding.id == "runner-driver":
+        if finding.id in ("runner-driver", "runner-driver-too-new"):
             cure = f"{finding.cure} Then describe the machine again. Or add --route cpu"
             raise BadInput(f"{route.name} could not use that machine's card. {finding.cause}", cure)
     if options.dry:

@@ -9,6 +9,7 @@ from tfrevive.cli.options import Options
 from tfrevive.core.files import fingerprint
 from tfrevive.core.folders import user_path
 from tfrevive.core.ownership import inventory
+from tfrevive.core.secrets import scrubbed
 from tfrevive.doctor.described_machine import Patient, named_patient, this_patient
 from tfrevive.machine.profile import Profile
 from tfrevive.machine.profile_file import profile_text, read_profile
@@ -51,7 +52,9 @@ def _fingerprint(options: Options) -> str:
     if options.target and not options.wheel:
         files = wheels_in(user_path("dist"), options.target)[:1]
     named = [(file, inventory(file)) for file in files]
-    return fingerprint(named or options.wheel, options.route, options.target, options.set or ())
+    return fingerprint(
+        named or scrubbed(options.wheel), options.route, options.target, options.set or ()
+    )
 
 
 def patient_for(options: Options, request: Request, into: Path) -> Patient:

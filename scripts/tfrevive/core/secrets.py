@@ -17,13 +17,18 @@ _QUERY = re.compile(rf"""(?<=[\w/])\?(?:[^\s'"#<>]|{HIDDEN})+""")
 _PARAMETER = re.compile(r"(?<=[?&])([\w.%\[\]-]{1,60}=)?[^&]+")
 # conda's channels take a token as the start of the path.
 _CHANNEL_TOKEN = re.compile(r"(://[^/\s]+/t/)[^/\s]+")
-_SECRET_NAME = r"(?:password|passwd|secret|token|credentials?|(?:api|access)_?key)"
+_SECRET_NAME = r"(?:password|passwd|secret|token|credentials?|(?:api|access)[_-]?key)"
 # Such as Java's -Dhttps.proxyPassword, and Bazel's --repo_env=INDEX_PASSWORD.
 _SETTING = re.compile(
     rf"""((?:-D\w+\.[\w.]{{0,60}}|_env[= ]\w{{0,60}})(?i:{_SECRET_NAME})=)[^\s'"]+"""
 )
 # A value can hold spaces, so it runs to the next flag.
 _HEADER = re.compile(r"""(--(?:remote|bes)\w*_header[= ]['"]?[^=\s]+=).*?(?=['"]? '?--|$)""", re.M)
+# Bazel repeats a flag that it does not know, such as one of those with a slip in its name.
+_MISSPELT = re.compile(
+    rf"(?i)(--[\w-]{{1,60}}=[\w-]{{0,60}}(?:authorization|{_SECRET_NAME})=)"
+    r"""(?:(?:bearer|basic) )?[^\s'"]+"""
+)
 _PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy")
 _ADDRESSES = (*_PROXIES, *map(str.upper, _PROXIES), "PIP_PROXY", "CONDA_CHANNEL_ALIAS")
 
@@ -34,7 +39,7 @@ def without_credentials(text: str) -> str:
             text = text.replace(login, "")
         text = _USER_AND_PASSWORD.sub("", text)
     text = _QUERY.sub(_without_values, text)
-    for pattern in (_CHANNEL_TOKEN, _SETTING, _HEADER):
+    for pattern in (_CHANNEL_TOKEN, _SETTING, _HEADER, _MISSPELT):
         text = pattern.sub(rf"\1{HIDDEN}", text)
     return text
 

@@ -130,7 +130,8 @@ def write_activate(environment: Environment, library_path: str) -> Path:
 def guard_venvs_own_scripts(venv: Path, into: Path) -> None:
     """Editors use these. After a move, each would leave the system's Python on the PATH."""
     earlier = re.compile(f"{re.escape(_GUARD_START)}.*?{re.escape(_GUARD_END)}".encode(), re.DOTALL)
-    for file in filter(Path.is_file, (venv / "bin" / name for name in _GUARDS)):
+    files = (venv / "bin" / name for name in _GUARDS)
+    for file in (it for it in files if it.is_file() and not it.is_symlink()):
         guard = os.fsencode(_guard(into / "venv/bin" / file.name, into))
         write_atomically(file, guard + earlier.sub(b"", file.read_bytes()))
 

@@ -56,7 +56,8 @@ def name_of(addition: str) -> str:
 
 def stamp_of(addition: str) -> str:
     """It changes with the request, or with the file, and does not give away a token."""
-    return fingerprint(addition, addition.startswith("/") and Path(addition).stat().st_mtime_ns)
+    date = addition.startswith("/") and Path(addition).stat().st_mtime_ns
+    return fingerprint(scrubbed(addition), date)
 
 
 def _packages_in(text: str) -> list[str]:

@@ -70,8 +70,9 @@ class Choice:
         return found is not None and self.files in (None, found)
 
     def is_same_file(self, other: "Choice") -> bool:
-        pinned = self.ready and self.ready == other.ready
-        return self.wheel == other.wheel and bool(pinned or (self.sha256 or 0) == other.sha256)
+        if self.sha256 and other.sha256:
+            return self.sha256 == other.sha256
+        return bool(self.ready) and (self.ready, self.wheel) == (other.ready, other.wheel)
 
 
 def choice_of(subject: Subject, into: Path, request: Request, earlier: Choice | None) -> Choice:
@@ -79,11 +80,15 @@ def choice_of(subject: Subject, into: Path, request: Request, earlier: Choice | 
     target, path, name = subject.target, subject.contents.path, subject.contents.wheel
     ready = subject.ready.name if subject.ready else None
     if subject.is_ready_build:
-        asked = replace(request, route=ready)
-        built = Choice(folder=str(into), wheel=path.name, request=asked, ready=ready)
-        uses_card = target.backend != "cpu"
-        return replace(
-            built, capabilities=target.capabilities, march=target.march, uses_card=uses_card
+        return Choice(
+            folder=str(into),
+            wheel=path.name,
+            request=replace(request, route=ready),
+            ready=ready,
+            sha256=subject.ready.wheel.sha256 if subject.ready and subject.ready.wheel else None,
+            capabilities=target.capabilities,
+            march=target.march,
+            uses_card=target.backend != "cpu",
         )
     # A path means nothing once the tool that it names has done its work.
     own = {key: tool for key, tool in target.tools.items() if tool.own_path}

@@ -37,12 +37,13 @@ def constraints_text(subject: Subject, home: Path) -> str:
     installed = {it.name: it for it in distributions_in(home) if not is_placeholder(it)}
     own = installed[canonicalize_name(wheel_name(subject).distribution)]
     exact = [name for name in COMPILED_WITH if comes_with_python(subject) and name in installed]
-    pins = [*requirements_for(subject), *gpu_requirements_for(subject), *companions_for(subject)]
+    pins = [*requirements_for(subject), *gpu_requirements_for(subject)]
     rivals = (*TENSORFLOWS, *_RIVALS) if is_demo(subject) else _RIVALS
     lines = [
         f"{own.name}=={own.version}",
         *_bounds([*map(str, own.requirements), *pins], installed, comes_with_python(subject)),
         *(f"{name}=={installed[name].version}" for name in exact),
+        *companions_for(subject),
         "# These are other names for it.",
         *(f"{canonicalize_name(name)}=={version}" for name, version in other_names(subject)),
         "# These would overwrite its files. Give pip --no-deps for a package that asks for one.",

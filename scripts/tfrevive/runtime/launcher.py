@@ -38,7 +38,7 @@ case $* in *get_interpreter_info*)
     chmod u+x "$0" 2>/dev/null
     case "$(tr '\\0' ' ' 2>/dev/null <"/proc/$PPID/cmdline") ${{UV_CONSTRAINT-}}" in
     *"$_tf_revive_constraints"* | *[\\ /=]{file}\\ *) ;;
-    *" pip install "* | *" pip sync "*)
+    *" pip "*"install "* | *" pip "*"sync "*)
         printf '%s\\n' "error: uv does not know which versions would break this TensorFlow." \\
             {cure} >&2
         exit 1

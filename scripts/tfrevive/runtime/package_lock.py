@@ -10,7 +10,7 @@ from tfrevive.catalog.locks import read_lock
 from tfrevive.catalog.model import Catalog, Ready
 from tfrevive.catalog.pin import Pin
 from tfrevive.core.table import read_toml
-from tfrevive.runtime.needs import gpu_pins_for, pins_for
+from tfrevive.runtime.needs import gpu_pins_for, pins_for, wheel_name
 from tfrevive.toolchain.mirror_list import listed_in
 from tfrevive.toolchain.sources import Sources
 from tfrevive.wheel.subject import Subject
@@ -25,8 +25,10 @@ def lock_specs(catalog: Catalog, ready: Ready) -> list[str]:
 
 def locked_packages(subject: Subject, sources: Sources) -> Sequence[Pin]:
     """A retargeted wheel shares the lock of the wheel that it was made from."""
-    made_from = subject.target.tools["tensorflow"].content if subject.target.retargets else None
-    alike = (it for it in subject.catalog.ready.values() if made_from and it.wheel == made_from)
+    name = wheel_name(subject)
+    made_from = f"{name.distribution}-{name.version.public}-{name.tag}.whl"
+    routes = subject.catalog.ready.values() if subject.target.retargets else ()
+    alike = (it for it in routes if it.wheel and it.wheel.file == made_from)
     if not (ready := subject.ready or next(alike, None)) or not ready.lock.exists():
         return ()
     # The user's own catalogue can ask for other packages.

@@ -25,6 +25,7 @@ from tfrevive.runtime.environment import Environment
 from tfrevive.runtime.needs import (
     DISTRIBUTIONS,
     comes_with_python,
+    companions_for,
     gpu_requirements_for,
     python_for,
     requirements_for,
@@ -45,7 +46,9 @@ def install_packages(
 ) -> None:
     subject, venv = environment.subject, environment.venv
     remove_placeholders(venv)
-    remove([it for it in distributions_in(venv) if it.name in _PIP and is_damaged(it, None)], venv)
+    tools = (it for it in distributions_in(venv) if it.name in _PIP)
+    limits = list(parsed(companions_for(subject)))
+    remove([it for it in tools if is_damaged(it, None) or not _meets_all(it, limits)], venv)
     add_pip(python_for(subject), environment.tools, venv, environment.log)
     if not keep:
         # pip would keep another build of the same version, and mix the files of two names.

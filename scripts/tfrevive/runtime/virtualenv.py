@@ -53,11 +53,13 @@ def make_bare_virtualenv(python: Tool, tools: Path, venv: Path, log: Path) -> No
 
 def add_pip(python: Tool, tools: Path, venv: Path, log: Path) -> None:
     """It adds whichever of pip and setuptools is missing."""
-    if python.own_path:
+    if not python.own_path:
+        _add_pip(python.folder(tools), venv)
+    elif not all(
+        any(venv.glob(f"lib/*/site-packages/{it}-*-info")) for it in ("pip", "setuptools")
+    ):
         argv: Argv = [venv / "bin/python", "-I", "-m", "ensurepip", "--default-pip"]
         run(argv, env=venv_variables(venv), log=log).check("Adding pip", _PINNED_PYTHON)
-    else:
-        _add_pip(python.folder(tools), venv)
 
 
 def _add_pip(python: Path, venv: Path) -> None:

@@ -36,6 +36,8 @@ class Audit:
         if target.backend != "cuda" or self.subject.for_cpu_alone:
             verb = "suits" if self.ok else "cannot work for"
             return f"It {verb} {name}, as far as reading it shows."
+        if not target.capabilities:
+            return "It holds GPU code, and no card is known to judge that for."
         cards = f"{name} (capability {', '.join(target.capabilities)})"
         if self.ok:
             return f"It holds GPU code for {cards}. Whether it accepts the card is for `smoke`."

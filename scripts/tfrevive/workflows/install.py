@@ -28,6 +28,7 @@ from tfrevive.runtime.additions import (
 )
 from tfrevive.runtime.choice import Choice, Request, choice_of
 from tfrevive.runtime.constraints import constraints_text
+from tfrevive.runtime.distributions import distributions_in
 from tfrevive.runtime.driver import Driver, ShownCard, ask_driver
 from tfrevive.runtime.environment import Environment
 from tfrevive.runtime.filling import fill
@@ -207,7 +208,9 @@ def _tried_and_placed(
             prepare_for_cards(packages_folder)
         say("\n".join([*map(str, checks), *card_notes(report, either)]))
         require_clear(checks, "The earlier TensorFlow stays, since this one failed", new.log)
-    choice = replace(choice, files=whole_tensorflow(new.venv, choice.wheel))
+    present = {it.name for home in (new.venv, new.home) for it in distributions_in(home)}
+    added = {name: stamp for name, stamp in choice.added.items() if name in present}
+    choice = replace(choice, added=added, files=whole_tensorflow(new.venv, choice.wheel))
     environment = put_in_place(draft, constraints, choice)
     hide_only(cards.to_hide, into)
     activate = write_activate(environment, environment.library_path)

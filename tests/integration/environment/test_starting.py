@@ -66,7 +66,8 @@ def test_elsewhere_it_says_how_to_mend_it_and_that_works(owner, change):
     assert cure in owner.shell('. "$0/activate"', expect=1)
     assert cure in owner.shell('set +e; . "$0/activate" 2>/dev/null; python3 -c pass', expect=1)
     fish = f"{program('fish')} -c \"source '$0/venv/bin/activate.fish'; python3 -c pass\""
-    csh = f"{program('tcsh')} -f -c \"source '$0/venv/bin/activate.csh'; python3 -c pass\""
+    csh = "set prompt = x; source '$0/venv/bin/activate.csh'; python3 -c pass"
+    csh = f'{program("tcsh")} -f -c "{csh}"'
     assert cure in owner.shell(fish, expect=1)
     if callable(change):
         assert "To mend it" in owner.shell(f"{csh} || :")
@@ -78,6 +79,6 @@ def test_elsewhere_it_says_how_to_mend_it_and_that_works(owner, change):
         f'. "$0/venv/bin/activate"; extra; tfrevive_demo; python -c "{certificates}"'
     )
     assert shown.startswith(f"a script\na script\n{owner.into}/tools/")
-    assert not owner.shell(f"{fish}; {csh}", VIRTUAL_ENV_DISABLE_PROMPT="1")
-    assert owner.kept() == ["activate.kept"] * (not callable(change))
+    assert not owner.shell(f"{fish}; {csh}")
+    assert not owner.kept()
     assert "Nothing has changed" in owner.install()
