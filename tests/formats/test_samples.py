@@ -12,6 +12,7 @@ from tfrevive.core.errors import BadInput
 from tfrevive.mirror.manifest import MANIFEST, add_files
 from tfrevive.runtime.driver import ShownCard
 from tfrevive.runtime.hidden_cards import hidden_in
+from tfrevive.runtime.installation import remembered
 
 SAMPLES = Path(__file__).parent
 
@@ -55,3 +56,10 @@ def test_a_list_of_hidden_cards(tmp_path):
     (tmp_path / "hidden-cards").mkdir()
     shutil.copy(SAMPLES / "hidden-cards-1.json", tmp_path / "hidden-cards/cards.json")
     assert hidden_in(tmp_path) == [ShownCard("1" * 32, "Virtual card", "3.0")]
+
+
+def test_an_environments_marker_with_no_choice_still_says_what_it_has(tmp_path):
+    shutil.copy(SAMPLES / "environment-1.json", tmp_path / "tf-revive-environment.json")
+    (tmp_path / "activate").touch()
+    request = remembered(tmp_path, load_catalog(), needed=True).request
+    assert (request.route, request.gpu, request.cpu) == ("conda-forge-2.6", "3.5", "core2")

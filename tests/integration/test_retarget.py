@@ -21,7 +21,14 @@ from tests.docs.pages import README, steps
 from tests.integration import retargeted
 from tests.integration.inspecting import record_of, statuses
 from tests.integration.parts import official_wheel, ptx_compiler
-from tests.integration.using import activated, assert_it_trains, assert_ready, home_variables, on
+from tests.integration.using import (
+    activated,
+    assert_it_trains,
+    assert_ready,
+    directly,
+    home_variables,
+    on,
+)
 from tests.support.command import INVOKE, NOX, ROOT, call
 from tests.support.drivers import driver_runfile
 from tests.support.machines import assert_it_learned, profile
@@ -157,6 +164,10 @@ def test_the_readmes_commands_train_on_a_virtual_3_0_card(user, tmp_path):
     assert {"cuDNN convolution's filter gradient", "cuDNN batch norm's gradient"} <= used
     assert any(name.startswith("kernel ") for name in used)
     assert not machine.used()
+
+    # As an editor starts it, with no `activate`.
+    named = "import tensorflow as tf; print(tf.test.gpu_device_name())"
+    assert directly(into, "-c", named, prefix=on(machine)).stdout == "/device:GPU:0\n"
 
     def free_mb(*variables):
         prefix = on(machine, *variables)

@@ -65,8 +65,14 @@ class Choice:
     def is_conda(self) -> bool:
         return not self.wheel.endswith(".whl")
 
+    @property
+    def release(self) -> str:
+        """Its name and its version."""
+        return self.wheel if self.is_conda else "-".join(self.wheel.split("-")[:2])
+
     def is_whole_in(self, into: Path) -> bool:
-        found = whole_tensorflow(into / "venv", self.wheel)
+        # A virtualenv that lies elsewhere is never changed, and so cannot be carried on.
+        found = None if (venv := into / "venv").is_symlink() else whole_tensorflow(venv, self.wheel)
         return found is not None and self.files in (None, found)
 
     def is_same_file(self, other: "Choice") -> bool:
@@ -113,8 +119,10 @@ def choice_of(subject: Subject, into: Path, request: Request, earlier: Choice | 
     )
 
 
-def earlier_releases_choice(into: Path, wheel: str, catalog: Catalog) -> Choice:
-    """They stored only the wheel's name. The rest is in what they made."""
+def earlier_releases_choice(into: Path, wheel: str, checked: str, catalog: Catalog) -> Choice:
+    """They stored the wheel's name, and perhaps what was `checked`. The rest is in their files."""
+    # A card or a CPU is simulated only if it was described.
+    card, cpu = (re.search(it, checked) for it in (r"accepts (\d+\.\d)", r"for march=([\w-]+)"))
     config, script = into / "venv/pyvenv.cfg", into / "activate"
     text = os.fsdecode(config.read_bytes()) if config.is_file() else ""
     home = next(iter(re.findall(r"^home = (.*)", text, re.M)), "")
@@ -128,7 +136,7 @@ def earlier_releases_choice(into: Path, wheel: str, catalog: Catalog) -> Choice:
         folder=pinned[1] if pinned else str(into),
         wheel=wheel if ready else _proper_name(wheel, into / "venv"),
         file=wheel,
-        request=Request(route=ready),
+        request=Request(route=ready, gpu=card[1] if card else None, cpu=cpu[1] if cpu else None),
         ready=ready,
         settings=settings,
     )

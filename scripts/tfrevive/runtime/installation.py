@@ -81,7 +81,7 @@ def remembered(into: Path, catalog: Catalog, needed: bool) -> Choice | None:
         return None
     match marker:
         case {"wheel": str(wheel)}:
-            return earlier_releases_choice(into, wheel, catalog)
+            return earlier_releases_choice(into, wheel, str(marker.get("checked")), catalog)
     if not needed:
         return None
     raise BadInput(

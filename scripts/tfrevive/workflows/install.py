@@ -156,7 +156,7 @@ def _choice(subject: Subject, order: Order, earlier: Choice | None) -> tuple[Cho
     """Also whether that very TensorFlow is there already, and whole."""
     stays = None if order.may_replace else earlier
     choice = choice_of(subject, order.into, order.request, stays)
-    if stays and stays.wheel != choice.wheel:
+    if stays and stays.release != choice.release:
         cause = f"Another run has meanwhile installed {stays.wheel} in {order.into}."
         raise BadInput(cause, "Run this again to keep that one.")
     added = {
@@ -203,7 +203,8 @@ def _tried_and_placed(
     report = write_card_report(into, new.subject, cards.results, order.driver, machine)
     # A card can be at fault whichever TensorFlow found it out, so the earlier one loses it too.
     hide_only(either := [*dict.fromkeys([*hidden, *cards.to_hide])], into)
-    if not all_clear(checks) and earlier and order.may_replace and not choice.is_same_file(earlier):
+    displaces = earlier and order.may_replace and not choice.is_same_file(earlier)
+    if displaces and not all_clear(checks):
         for packages_folder in package_folders(into / "venv"):
             prepare_for_cards(packages_folder)
         say("\n".join([*map(str, checks), *card_notes(report, either)]))
