@@ -93,7 +93,10 @@ def test_a_file_from_an_address_never_stands_for_the_indexs(get, server, tmp_pat
     assert get("mine==1.0", offline=True).read_bytes() == real.read_bytes()
 
 
-def test_an_address_with_neither_tls_nor_a_checksum_is_refused(get):
+def test_an_address_with_neither_tls_nor_a_checksum_is_refused(get, monkeypatch):
+    monkeypatch.setattr(
+        "tfrevive.toolchain.named_wheel.pip_download", lambda *_: pytest.fail("pip ran")
+    )
     with pytest.raises(BadInput, match="https://"):
         get(f"http://files.example.org/mine-1.0-{TAG}.whl")
 
