@@ -14,7 +14,8 @@ from tests.integration.parts import official_wheel
 from tests.support.command import ROOT, call
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.folders import Cache
-from tfrevive.runtime.environment import Environment, temporary_environment
+from tfrevive.runtime.environment import Environment
+from tfrevive.runtime.filling import temporary_environment
 from tfrevive.smoke.card_kernels import FAMILIES, check_kernels
 from tfrevive.smoke.probing import PROBES
 from tfrevive.smoke.report import Unfinished

@@ -13,7 +13,7 @@ from tests.support.needs import long
 from tests.support.plans import plan_for
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.process import run
-from tfrevive.runtime.environment import temporary_environment
+from tfrevive.runtime.filling import temporary_environment
 from tfrevive.toolchain.extension import copy_headers
 from tfrevive.toolchain.setup import prepare_work_folder
 from tfrevive.toolchain.sources import Sources

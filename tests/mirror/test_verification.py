@@ -1,6 +1,7 @@
 """Nothing is taken from a mirror, or put into one, unchecked."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,7 +11,7 @@ from tfrevive.bazel.downloads import PREFIX, bazel_downloads, take_bazel_downloa
 from tfrevive.core.errors import ReviveError
 from tfrevive.mirror.manifest import add_files
 from tfrevive.runtime.virtualenv import pip
-from tfrevive.toolchain.mirror_list import verified_wheels
+from tfrevive.toolchain.mirror_list import listed_in, verified_wheels
 from tfrevive.toolchain.sources import Sources
 
 DATA = b"a dependency"
@@ -64,3 +65,12 @@ def test_pip_gets_the_listed_wheel_and_never_a_changed_or_unlisted_one(mirror, t
     with pytest.raises(ReviveError, match=f"differ from its list: {listed.name}"):
         pip(*download)
     assert verified_wheels(Sources(mirror, offline=False)) == {}
+
+
+def test_two_runs_into_one_mirror_lose_none_of_each_others_files(tmp_path):
+    files = {f"{number}.tar": tmp_path / f"{number}.tar" for number in range(16)}
+    for name, file in files.items():
+        file.write_text(name * 100_000)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda name: add_files({name: files[name]}, tmp_path / "both"), files))
+    assert listed_in(tmp_path / "both").keys() == files.keys()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tfrevive.core.console import say
 from tfrevive.core.errors import BadInput, ReviveError
-from tfrevive.core.files import copy_once, sha256_of, write_json
+from tfrevive.core.files import copy_once, holding, sha256_of, write_json
 from tfrevive.core.ownership import set_aside
 from tfrevive.toolchain.mirror_list import FORMAT, MANIFEST, listed_in
 
@@ -20,7 +20,14 @@ def open_mirror(mirror: Path) -> dict[str, str]:
 
 def add_files(files: Mapping[str, Path], mirror: Path) -> None:
     """The caller has just verified `files`."""
-    checksums = open_mirror(mirror)
+    open_mirror(mirror)
+    # Two runs would each write a list that lacks the other's files.
+    with holding(mirror):
+        _add_files(files, mirror)
+
+
+def _add_files(files: Mapping[str, Path], mirror: Path) -> None:
+    checksums = listed_in(mirror)
     try:
         for name, file in files.items():
             checksum, copy = sha256_of(file), mirror / name
