@@ -76,3 +76,27 @@ def test_no_default_route_needs_files_that_are_not_published(invoke, tmp_path):
     flags = ["install", "--into=env", "--dry", f"--profile={machine}"]
     assert invoke(*flags).stdout.startswith("Would install official-2.22-cpu")
     assert invoke(*flags, "--route=sycl").stdout.startswith("Would install sycl")
+
+
+def remembering(folder, wheel, **request):
+    (folder / "env").mkdir(exist_ok=True)
+    choice = {"folder": str(folder / "env"), "wheel": wheel, "request": request}
+    marker = {"format": 1, "wheel": wheel, "choice": choice}
+    (folder / "env/tf-revive-environment.json").write_text(json.dumps(marker))
+
+
+def test_a_named_wheel_must_serve_the_card_that_the_folder_remembers(invoke, tmp_path):
+    flags = ["--into=env", "--dry", "--target=cc30"]
+    flags.append(f"--wheel={gpu_wheel(tmp_path, container((CUBIN, 30)))}")
+    invoke("install", *flags)
+    remembering(tmp_path, "tensorflow-2.14.1-cp311-cp311-linux_x86_64.whl", gpu="GTX 1080")
+    assert "no code for the GeForce GTX 1080" in invoke("install", *flags, expect=2).stderr
+
+
+def test_another_release_is_never_taken_for_the_one_that_is_there(invoke, tmp_path):
+    flags = ["--into=env", "--dry", "--set=tensorflow=1.15"]
+    present = "tensorflow_gpu-2.2.3+retarget.sm30-cp38-cp38-manylinux2010_x86_64.whl"
+    remembering(tmp_path, present, gpu="3.0", route="cc30-retarget")
+    assert invoke("install", *flags).stdout.startswith("Would install cc30-retarget")
+    remembering(tmp_path, present)
+    assert "Add --route" in invoke("install", *flags, expect=2).stderr

@@ -42,7 +42,17 @@ def fit_wheel(
         own = (it for it in target.overrides if not it.startswith(("capabilities", "cud")))
         target = resolve_target(subject.catalog, target.base, [*own, f"cuda={NONE}"], target.name)
         subject = replace(subject, target=target)
-    if not (faults := faults_of(subject, machines)):
+    faults = faults_of(subject, machines)
+    # A wheel's own record says nothing of the card that the environment was described for.
+    card = patient.main_card if patient and patient.source != "machine" else None
+    if (
+        patient
+        and card
+        and target.backend == "cuda"
+        and not (faults or uses_card(subject, patient))
+    ):
+        faults = [Finding("no-code-for-card", "error", f"It has no code for the {card.name}.")]
+    if not faults:
         return subject
     route = first_route(options, patient) if patient else None
     cures = [f"Take a route that suits the machine, with --route {route.name}"] if route else []

@@ -9,6 +9,7 @@ from tfrevive.cli.install_request import (
     names_tensorflow,
     patient_for,
     request_of,
+    with_earlier_route,
 )
 from tfrevive.cli.options import Options
 from tfrevive.cli.route import asks_for_route, built_subject, chosen_route
@@ -40,9 +41,10 @@ def install(options: Options) -> None:
     if not options.into:
         raise BadInput("There is no folder to install into.", "Name a new one: --into ~/tensorflow")
     check_destination(into := user_path(options.into).resolve())
-    packages, named = read_additions(options.with_ or ()), names_tensorflow(options)
-    by_route = asks_for_route(options)
-    earlier = remembered(into, options.catalog, needed=not named)
+    packages = read_additions(options.with_ or ())
+    earlier = remembered(into, options.catalog, needed=not names_tensorflow(options))
+    options = with_earlier_route(options, earlier)
+    named, by_route = names_tensorflow(options), asks_for_route(options)
     request = request_of(options, earlier.request if earlier else Request())
     if request.toolchains and not options.toolchains:
         options = replace(options, toolchains=request.toolchains)

@@ -1,11 +1,13 @@
 """What `install` is asked for: its flags, and where they are silent, what the folder remembers."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from tfrevive.cli.doctor import patient_of
 from tfrevive.cli.options import Options
+from tfrevive.core.errors import BadInput
 from tfrevive.core.files import fingerprint
 from tfrevive.core.folders import user_path
 from tfrevive.core.ownership import inventory
@@ -13,13 +15,31 @@ from tfrevive.core.secrets import scrubbed
 from tfrevive.doctor.described_machine import Patient, named_patient, this_patient
 from tfrevive.machine.profile import Profile
 from tfrevive.machine.profile_file import profile_text, read_profile
-from tfrevive.runtime.choice import Request
+from tfrevive.runtime.choice import RUNS_WITH, Choice, Request
 from tfrevive.runtime.installation import MARKER
 from tfrevive.wheel.subject import wheels_in
 
 
 def names_tensorflow(options: Options) -> bool:
     return any(it is not None for it in (options.wheel, options.route, options.target))
+
+
+def with_earlier_route(options: Options, earlier: Choice | None) -> Options:
+    """A --set that changes the build asks for another TensorFlow, by the route that was taken."""
+    given = {
+        key.strip(): it.strip() for key, _, it in (s.partition("=") for s in options.set or ())
+    }
+    if not earlier or names_tensorflow(options) or given.keys() <= {*RUNS_WITH, "capabilities"}:
+        return options
+    if earlier.request.route and not earlier.ready:
+        return replace(options, route=earlier.request.route)
+    release = given.get("tensorflow", "")
+    if re.fullmatch(r"[\d.]+", release) and not re.search(
+        rf"-{re.escape(release)}\b", earlier.wheel
+    ):
+        cause = f"{options.into} has {earlier.wheel}, and no route is named to get {release} by."
+        raise BadInput(cause, "Add --route, or name the wheel with --wheel.")
+    return options
 
 
 def describes_machine(options: Options) -> bool:

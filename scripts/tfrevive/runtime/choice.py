@@ -13,7 +13,7 @@ from tfrevive.runtime.packages import tensorflows_in, whole_tensorflow
 from tfrevive.wheel.subject import Subject
 
 # The tools that a wheel runs with. The others only built it.
-_RUNS_WITH = ("python", "cuda", "cudnn", "computecpp")
+RUNS_WITH = ("python", "cuda", "cudnn", "computecpp")
 _LIBRARY_PATH = re.compile(r"^(?:_tf_revive_libraries|LD_LIBRARY_PATH)=('[^']*'|/[^\s$]*)", re.M)
 _PINNED_PYTHON = re.compile(r"(.+)/tools/(python|conda-tensorflow)-[\d.]+-[0-9a-f]{12}/bin\b.*")
 
@@ -101,7 +101,7 @@ def choice_of(subject: Subject, into: Path, request: Request, earlier: Choice | 
     spent = (*own, "patches", "features", REPLACE)
     plain = [text for text in target.overrides if not text.startswith(spent)]
     paths = [
-        f"{key}={tool.folder(into / 'tools')}" for key, tool in own.items() if key in _RUNS_WITH
+        f"{key}={tool.folder(into / 'tools')}" for key, tool in own.items() if key in RUNS_WITH
     ]
     for_machine = subject.is_for_a_machine
     assert name
