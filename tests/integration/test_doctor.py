@@ -80,7 +80,8 @@ def test_plan_accepts_the_next_command(tmp_path, subject, target, capabilities, 
 
     last = shlex.split(call(*INVOKE, "doctor", *flags, cwd=tmp_path).stdout.splitlines()[-1])
     if last[1] == "install":
-        assert f"Would install {target}" in call(*INVOKE, "--dry", *last[1:], cwd=tmp_path).stdout
+        first = "official-2.14-cpu" if target == "sycl" else target
+        assert f"Would install {first}" in call(*INVOKE, "--dry", *last[1:], cwd=tmp_path).stdout
     else:
         assert last == [runner, task, *rest]
 
