@@ -103,7 +103,7 @@ def test_a_mirror_for_an_official_wheel_installs_it_with_no_network(
     flags = [wheel, "--into=env", "--mirror=mirror", "--offline"]
     env = {"TF_REVIVE_HOME": empty_home, "PIP_FIND_LINKS": ""}
     shown = call(*no_network, *INVOKE, "install", *flags, cwd=tmp_path, env=env).stdout
-    assert "libcudnn.so.7.6.5" in shown
+    assert "libcudnn.so.7, " in shown
 
 
 @pytest.mark.long
