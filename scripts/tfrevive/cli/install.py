@@ -12,7 +12,7 @@ from tfrevive.cli.install_request import (
     with_earlier_route,
 )
 from tfrevive.cli.options import Options
-from tfrevive.cli.route import asks_for_route, built_subject, chosen_route
+from tfrevive.cli.route import asks_for_route, built_subject, chosen_route, refuse_settings
 from tfrevive.cli.wheel import subject_of
 from tfrevive.core.console import say, show
 from tfrevive.core.errors import BadInput
@@ -21,6 +21,7 @@ from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.routes import loads_on
 from tfrevive.doctor.taking import completed
 from tfrevive.machine.detect import this_machine
+from tfrevive.machine.profile import Profile
 from tfrevive.runtime.additions import read_additions
 from tfrevive.runtime.choice import Choice, Request
 from tfrevive.runtime.installation import LOG, check_destination, remembered
@@ -54,13 +55,14 @@ def install(options: Options) -> None:
         return report(done)
     if options.dry and options.wheel_is_remote:
         return show(f"Would download {options.wheel} and install it in {into}")
-    patient = completed(patient_for(options, request, into), this_machine())
+    here = this_machine()
+    patient = completed(patient_for(options, request, into), here)
     if earlier and not named:
-        done = _keeping(options, order, patient, earlier)
-    elif not by_route and (subject := _wheel_of(options, patient)):
+        done = _keeping(options, order, patient, here, earlier)
+    elif not by_route and (subject := _wheel_of(options, patient, here)):
         done = _from_wheel(subject, options, order)
     else:
-        done = _by_route(options, order, patient, earlier)
+        done = _by_route(options, order, patient, here, earlier)
     return report(done) if done else None
 
 
@@ -96,11 +98,12 @@ def _retargets(options: Options, route: str | None) -> bool:
     return replace(options, target=route).retargets
 
 
-def _keeping(options: Options, order: Order, patient: Patient, earlier: Choice) -> Installed | None:
-    name, here = earlier.request.route or earlier.wheel, this_machine()
-    if options.set and earlier.request.route == earlier.ready and earlier.ready:
-        cause = f"--set means nothing to {name}, which is installed as it is."
-        raise BadInput(cause, "Leave it out, or choose a route that builds, with --route.")
+def _keeping(
+    options: Options, order: Order, patient: Patient, here: Profile, earlier: Choice
+) -> Installed | None:
+    name = earlier.request.route or earlier.wheel
+    if earlier.ready and earlier.request.route == earlier.ready:
+        refuse_settings(options, name)
     if options.dry and not earlier.is_conda and not earlier.is_whole_in(order.into):
         show(f"Would repair {name} in {order.into}")
         return None
@@ -130,9 +133,8 @@ def _keeping(options: Options, order: Order, patient: Patient, earlier: Choice) 
     return workflows.install(subject, order, smoke=earlier.request.route is not None)
 
 
-def _wheel_of(options: Options, patient: Patient) -> Subject | None:
+def _wheel_of(options: Options, patient: Patient, here: Profile) -> Subject | None:
     """The one that a flag names, or else the newest under dist/ that suits the machine."""
-    here = this_machine()
     machine = as_machine(patient, here)
     if names_tensorflow(options):
         return fit_wheel(subject_of(options, lambda: machine), options, patient, [machine, here])
@@ -160,11 +162,9 @@ def _from_wheel(subject: Subject, options: Options, order: Order) -> Installed |
 
 
 def _by_route(
-    options: Options, order: Order, patient: Patient, earlier: Choice | None
+    options: Options, order: Order, patient: Patient, here: Profile, earlier: Choice | None
 ) -> Installed | None:
-    route = chosen_route(
-        options, patient, this_machine(), earlier.request.route if earlier else None
-    )
+    route = chosen_route(options, patient, here, earlier.request.route if earlier else None)
     # This machine's own driver is judged by what it answers, and a wheel can be built for later.
     for finding in route.findings if route.is_ready and patient.source != "machine" else ():
         if finding.id in ("runner-driver", "runner-driver-too-new"):

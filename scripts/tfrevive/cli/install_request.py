@@ -15,6 +15,7 @@ from tfrevive.core.secrets import scrubbed
 from tfrevive.doctor.described_machine import Patient, named_patient, this_patient
 from tfrevive.machine.profile import Profile
 from tfrevive.machine.profile_file import profile_text, read_profile
+from tfrevive.plan.resolve import as_typed
 from tfrevive.runtime.choice import RUNS_WITH, Choice, Request
 from tfrevive.runtime.installation import MARKER
 from tfrevive.wheel.subject import wheels_in
@@ -26,9 +27,7 @@ def names_tensorflow(options: Options) -> bool:
 
 def with_earlier_route(options: Options, earlier: Choice | None) -> Options:
     """A --set that changes the build asks for another TensorFlow, by the route that was taken."""
-    given = {
-        key.strip(): it.strip() for key, _, it in (s.partition("=") for s in options.set or ())
-    }
+    given = as_typed(options.set or ())
     if not earlier or names_tensorflow(options) or given.keys() <= {*RUNS_WITH, "capabilities"}:
         return options
     if earlier.request.route and not earlier.ready:

@@ -39,9 +39,8 @@ def chosen_route(
     for_sycl = any(text.strip().startswith("computecpp") for text in options.set or ())
     name = options.route or ("sycl" if for_sycl else None)
     route = take_route(patient, advice, practice, name, host, present)
-    if options.set and route.is_ready:
-        cause = f"--set means nothing to {route.name}, which is installed as it is."
-        raise BadInput(cause, "Leave it out, or choose a route that builds, with --route.")
+    if route.is_ready:
+        refuse_settings(options, route.name)
     why = (
         f"    {line}" for line in reasons(route, patient, advice, replace(practice, builder=host))
     )
@@ -54,6 +53,12 @@ def chosen_route(
     if route.estimate:
         say("\n".join(["The cost", *cost_text(route.estimate)]))
     return route
+
+
+def refuse_settings(options: Options, ready_route: str) -> None:
+    if options.set:
+        cause = f"--set means nothing to {ready_route}, which is installed as it is."
+        raise BadInput(cause, "Leave it out, or choose a route that builds, with --route.")
 
 
 def build_options(options: Options, route: Route) -> Options:

@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tfrevive.core.cache_marks import TAG_TEXT, bazel_caches, upgrade
-from tfrevive.core.console import say
-from tfrevive.core.files import LOCKS
+from tfrevive.core.files import LOCKS, take_lock
 from tfrevive.core.folders import TAG, Cache
 from tfrevive.core.ownership import claim, reserve
 from tfrevive.core.process import require_unix
@@ -54,14 +53,7 @@ def _lock_file(cache: Cache) -> Path:
 @contextmanager
 def _holding(cache: Cache, shared: bool) -> Iterator[None]:
     require_unix()
-    import fcntl
-
-    kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     _lock_file(cache).parent.mkdir(parents=True, exist_ok=True)
     with _lock_file(cache).open("a+") as file:
-        try:
-            fcntl.flock(file, kind | fcntl.LOCK_NB)
-        except BlockingIOError:
-            say(f"Waiting for another run to finish with {cache.root}")
-            fcntl.flock(file, kind)
+        take_lock(file.fileno(), cache.root, shared)
         yield

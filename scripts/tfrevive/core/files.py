@@ -158,17 +158,23 @@ def holding(folder: Path, wait: bool = True) -> Iterator[bool]:
 
     Yields whether this run has it, which it always does if it waits.
     """
-    import fcntl
-
     handle = os.open(folder, os.O_RDONLY)
     try:
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            has_it = True
-        except BlockingIOError:
-            if has_it := wait:
-                say(f"Waiting for another run to finish with {folder}")
-                fcntl.flock(handle, fcntl.LOCK_EX)
-        yield has_it
+        yield take_lock(handle, folder, wait=wait)
     finally:
         os.close(handle)
+
+
+def take_lock(handle: int, place: Path, shared: bool = False, wait: bool = True) -> bool:
+    """Returns whether it was taken. It is held until `handle` is closed."""
+    import fcntl
+
+    kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    try:
+        fcntl.flock(handle, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        if not wait:
+            return False
+        say(f"Waiting for another run to finish with {place}")
+        fcntl.flock(handle, kind)
+    return True

@@ -10,12 +10,12 @@ from tfrevive.core.ownership import set_aside
 from tfrevive.toolchain.mirror_list import FORMAT, MANIFEST, listed_in
 
 
-def open_mirror(mirror: Path) -> dict[str, str]:
-    """Make the folder if need be. Returns the checksums of what it was given earlier."""
+def open_mirror(mirror: Path) -> None:
+    """Make the folder if need be, and refuse one whose list cannot be read."""
     if mirror.exists() and not mirror.is_dir():
         raise BadInput(f"{mirror} is not a folder.", "Name a folder with --to.")
     mirror.mkdir(parents=True, exist_ok=True)
-    return listed_in(mirror)
+    listed_in(mirror)
 
 
 def add_files(files: Mapping[str, Path], mirror: Path) -> None:

@@ -1,6 +1,5 @@
 """tf-revive itself and what it needs, so that a machine with no network can start."""
 
-import hashlib
 import sys
 import zipfile
 from importlib.metadata import distribution
@@ -10,9 +9,9 @@ from tfrevive.catalog.model import Own, Tool
 from tfrevive.core.files import sha256_of
 from tfrevive.core.folders import PACKAGE, PROJECT, Cache
 from tfrevive.mirror.old_glibc import limit_pip
+from tfrevive.runtime.distributions import record_row
 from tfrevive.runtime.virtualenv import make_virtualenv, pip
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.writing import record_digest
 
 # Some of the packages are compiled for one Python.
 REQUIREMENTS = f"tf-revive-python{sys.version_info.major}.{sys.version_info.minor}.txt"
@@ -42,7 +41,7 @@ def own_wheel(folder: Path) -> Path:
     licences = (f"licenses/{it}" for it in installed.metadata.get_all("License-File", ()))
     for part in ("METADATA", "entry_points.txt", *licences):
         members[f"{name}.dist-info/{part}"] = (installed.read_text(part) or "").encode()
-    rows = [f"{path},{_digest(data)},{len(data)}\n" for path, data in members.items()]
+    rows = [record_row(path, data) for path, data in members.items()]
     members[f"{name}.dist-info/RECORD"] = "".join([*rows, f"{name}.dist-info/RECORD,,\n"]).encode()
     with zipfile.ZipFile(wheel := folder / f"{name}-py3-none-any.whl", "w") as archive:
         for path, data in members.items():
@@ -60,7 +59,3 @@ def _own_files() -> dict[str, Path]:
     return {
         n: file for n, file in sorted(found.items()) if file.is_file() and file.suffix != ".pyc"
     }
-
-
-def _digest(data: bytes) -> str:
-    return record_digest(hashlib.sha256(data).digest())

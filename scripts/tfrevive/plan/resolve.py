@@ -30,6 +30,7 @@ __all__ = [
     "LARGEST_PATCH",
     "NONE",
     "ONLY_WITH_CUDA",
+    "as_typed",
     "find_tool",
     "resolve_target",
 ]
@@ -149,6 +150,12 @@ def _settings(
         cause = f"{settings['cuda'].where}: {name} has CUDA but no capabilities."
         raise BadInput(cause, "Set capabilities, such as 3.0.")
     return settings
+
+
+def as_typed(overrides: Iterable[str]) -> dict[str, str]:
+    """The value of each --set by its key, before any is checked."""
+    parts = (text.partition("=") for text in overrides)
+    return {key.strip(): value.strip() for key, _, value in parts}
 
 
 def _override(text: str) -> tuple[str, Setting]:

@@ -11,7 +11,7 @@ from tfrevive.machine.cards import is_usable, within_reach
 from tfrevive.machine.march import required_flags
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.profile_rules import profile_settings
-from tfrevive.plan.resolve import DEFAULT_TARGET, NONE, resolve_target
+from tfrevive.plan.resolve import DEFAULT_TARGET, NONE, as_typed, resolve_target
 from tfrevive.plan.retarget_plan import LABEL
 from tfrevive.plan.retarget_tools import OFFICIAL_MARCH
 from tfrevive.wheel.contents import Contents
@@ -110,7 +110,7 @@ def _target_for(
         and "avx" not in (required_flags(settings["march"]) or ())
     ):
         settings["march"] = OFFICIAL_MARCH
-    given = {key.strip(): it.strip() for key, _, it in (text.partition("=") for text in overrides)}
+    given = as_typed(overrides)
     cards = [it for it in settings.pop("capabilities", "").split(",") if it and is_usable(it)]
     # One card that it serves is enough.
     cards = [it for it in cards if contents.code.mostly_serves(it)] or cards

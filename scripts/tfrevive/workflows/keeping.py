@@ -11,6 +11,7 @@ from tfrevive.core.files import sha256_of
 from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.routes import ready_target_for
 from tfrevive.machine.profile import Profile
+from tfrevive.plan.resolve import as_typed
 from tfrevive.runtime.choice import Choice
 from tfrevive.runtime.packages import tensorflows_in
 from tfrevive.runtime.ready import ready_subject, ready_target
@@ -44,7 +45,7 @@ def kept_wheel(
     found = subject_for(
         catalog, contents, None, earlier.target, [*stored, *settings], lambda: machine
     )
-    has_own = any(it.partition("=")[0].strip() in ("cuda", "cudnn") for it in settings)
+    has_own = as_typed(settings).keys() & {"cuda", "cudnn"}
     ready = None if has_own else _ready(earlier, catalog, order.into)
     return replace(found, ready=ready, built_for=earlier.march)
 
