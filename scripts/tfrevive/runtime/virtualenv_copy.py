@@ -31,10 +31,12 @@ def copy_virtualenv(venv: Path, new: Path) -> None:
 
     Hard links cost no space, and are safe because pip unlinks a file before it writes one.
     """
+    folders = [""]
     for name, entry in walk(venv):
         copy = new / name
         if entry.is_dir(follow_symlinks=False):
             copy.mkdir(exist_ok=True)
+            folders.append(name)
         elif name == "pyvenv.cfg":
             _merge_settings(Path(entry), copy)
         elif not (_OUR_LINKS.fullmatch(name) and copy.is_symlink()):
@@ -46,6 +48,9 @@ def copy_virtualenv(venv: Path, new: Path) -> None:
             # Linux allows no link to another user's file, and some disks have none at all.
             except OSError:
                 shutil.copy2(entry, copy, follow_symlinks=False)
+    # Last, since one can be read-only.
+    for name in reversed(folders):
+        shutil.copymode(venv / name, new / name)
 
 
 def _merge_settings(earlier: Path, new: Path) -> None:

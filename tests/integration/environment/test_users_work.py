@@ -22,6 +22,8 @@ def test_installing_again_keeps_the_users_work_and_a_failure_changes_nothing(cac
     module.write_text(edited := f"{WORKING}# my own fix")
     activate.write_text(script := f"{activate.read_text()}export MINE=1\n")
 
+    (private := env / "venv/private").mkdir(0o700)
+
     before = inventory(env / "venv")
     with pytest.raises(ReviveError, match="does not work"):
         install(stand_in_subject(tmp_path, "broken"), Order(env, cache, OFFLINE))
@@ -33,6 +35,7 @@ def test_installing_again_keeps_the_users_work_and_a_failure_changes_nothing(cac
     assert newer.contents.path.exists()
     assert module.read_text().endswith("NEWER = 1")
     assert activate.read_text() == script
+    assert private.stat().st_mode & 0o777 == 0o700
     assert [file.read_text() for file in env.glob("venv.kept/**/*.py")] == [edited]
     shown = call("sh", "-ec", '. "$0"; mine; tfrevive_demo; pip list', activate, cwd=tmp_path)
     assert shown.stdout.startswith("a script\na script\n")
