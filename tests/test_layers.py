@@ -44,7 +44,7 @@ def test_no_folder_imports_from_its_own_layer_or_a_higher_one():
     [
         ("from tfrevive.core.files import locked", set()),
         ("def late():\n    from tfrevive.cli import task", {"cli"}),
-        ("import tfrevive.runtime.needs", {"runtime"}),
+        ("import tfrevive.runtime.environment", {"runtime"}),
         ("from tfrevive import smoke", {"smoke"}),
     ],
 )

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from tests.support.plans import plan_for
-from tfrevive.bazel.effective_flags import conflicts, effective_flags
+from tfrevive.bazel.bazelrc import conflicts, effective_flags
 
 
 def test_a_flag_with_spaces_comes_back_whole_in_either_spelling():

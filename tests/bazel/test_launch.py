@@ -7,8 +7,7 @@ import pytest
 from tests.support.binaries import script
 from tests.support.plans import plan_for
 from tfrevive.bazel import launch
-from tfrevive.bazel.launch import YEAR_SECONDS, advice, redate_installation
-from tfrevive.bazel.truststore import write_truststore
+from tfrevive.bazel.launch import YEAR_SECONDS, advice, redate_installation, write_truststore
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.findings import errors_in
 from tfrevive.diagnose.explain import explain_text

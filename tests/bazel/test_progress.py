@@ -4,8 +4,7 @@ import sys
 import pytest
 
 from tests.support.binaries import script
-from tfrevive.bazel.awake import staying_awake
-from tfrevive.bazel.progress import Progress
+from tfrevive.bazel.launch import Progress, staying_awake
 
 
 def feed(lines_by_second, expected=0):

@@ -12,15 +12,18 @@ from tests.support.git import commit_all
 from tests.support.needs import program
 from tests.support.plans import plan_for, sha256
 from tfrevive.bazel.bazelrc import MARK, patch_bazelrc
-from tfrevive.bazel.patches import CUDA_CONFIGURE, with_nvcc_gcc
-from tfrevive.bazel.source_files import MANIFEST
-from tfrevive.bazel.tree import changed_files, ensure_tree, source_state
-from tfrevive.bazel.tree_manifest import edited_files, generating
+from tfrevive.bazel.tree import (
+    CUDA_CONFIGURE,
+    changed_files,
+    ensure_tree,
+    source_state,
+    with_nvcc_gcc,
+)
+from tfrevive.bazel.tree_manifest import MANIFEST, edited_files, generating
 from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.files import listing
 from tfrevive.core.folders import PACKAGE
-from tfrevive.core.ownership import inventory
-from tfrevive.core.scratch import outgoing
+from tfrevive.core.ownership import inventory, outgoing
 
 TEXT = (PACKAGE / "demo" / CUDA_CONFIGURE).read_text()
 

@@ -13,7 +13,7 @@ from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.model import Conda
 from tfrevive.core.files import remove_tree
 from tfrevive.core.folders import Cache
-from tfrevive.runtime.package_lock import locked_arguments, locked_packages
+from tfrevive.runtime.packages import locked_arguments, locked_packages
 from tfrevive.runtime.ready import ready_subject, ready_target
 from tfrevive.toolchain.sources import Sources
 

@@ -5,7 +5,7 @@ import pytest
 
 from tfrevive.core.console import printable
 from tfrevive.core.files import locked, write_atomically
-from tfrevive.core.scratch import empty_folder, staged
+from tfrevive.core.ownership import empty_folder, staged
 
 
 def test_a_failed_stage_leaves_nothing(tmp_path):

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tfrevive.core.errors import suggest
-from tfrevive.core.near_names import nearest_names
+from tfrevive.core.errors import nearest_names, suggest
 
 CUDA = "8.0.61+macos 10.0.130 10.1.243 10.2.89 11.8.89 12.4.131"
 PYTHON = "3.6+macos 3.6.15 3.7.12 3.8.20 3.8.20+numpy1.19 3.11.17"

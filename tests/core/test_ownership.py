@@ -12,8 +12,9 @@ from tfrevive.core.ownership import (
     is_ours,
     remove_ours,
     replace_file,
+    scratch,
+    swap,
 )
-from tfrevive.core.scratch import scratch, swap
 
 
 def test_a_scratch_folder_steps_around_a_users_of_the_same_name(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
-from tfrevive.core.environment import pip_settings
 from tfrevive.core.errors import BadInput
+from tfrevive.core.process import pip_settings
 
 
 @pytest.fixture

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tfrevive.core.environment import clean_environment, network_settings
 from tfrevive.core.errors import ReviveError
-from tfrevive.core.process import run
+from tfrevive.core.process import clean_environment, network_settings, run
 
 ENV = clean_environment()
 

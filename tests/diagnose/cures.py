@@ -14,9 +14,10 @@ from tfrevive.catalog.load import load_catalog
 from tfrevive.cli import install, options, plan
 from tfrevive.core.folders import Cache
 from tfrevive.diagnose.explain import explain_text
-from tfrevive.doctor import choice, described_machine, routes
+from tfrevive.doctor import choice, routes
 from tfrevive.doctor.cures import fitted
 from tfrevive.doctor.practice import Practice
+from tfrevive.machine import described
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.resolve import resolve_target
 from tfrevive.workflows import doctor as doctor_workflows
@@ -59,7 +60,7 @@ def same_machine(monkeypatch, folder):
     monkeypatch.setattr(
         choice, "resolve_target", lambda _, name, sets=(): _resolved(name, (*sets,))
     )
-    monkeypatch.setattr(described_machine, "examine", lambda: (MACHINE, []))
+    monkeypatch.setattr(described, "examine", lambda: (MACHINE, []))
     for module in (install, doctor_workflows, plan_workflows):
         monkeypatch.setattr(module, "this_machine", lambda: MACHINE)
     monkeypatch.setattr(options, "load_catalog", lambda _: CATALOG)

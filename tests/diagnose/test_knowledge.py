@@ -5,9 +5,8 @@ import re
 import pytest
 
 from tfrevive.core.errors import BadInput
-from tfrevive.diagnose.knowledge import load_knowledge
+from tfrevive.diagnose.knowledge import load_knowledge, parse_sign
 from tfrevive.diagnose.page import FOLDER, PAGE, pages
-from tfrevive.diagnose.signs import parse_sign
 
 
 def entry(name, more=""):

@@ -7,12 +7,13 @@ import pytest
 from tests.support.plans import MACHINE
 from tfrevive.catalog.load import load_catalog
 from tfrevive.cli.doctor_text import report_json, report_text
+from tfrevive.core.cache import create_cache
 from tfrevive.core.errors import BadInput
 from tfrevive.doctor.advice import Practice, advise
-from tfrevive.doctor.described_machine import named_patient, profiled_patient
 from tfrevive.doctor.estimate import check_disk
+from tfrevive.machine.described import named_patient, profiled_patient
 from tfrevive.machine.profile import Card, OpenClDevice
-from tfrevive.machine.storage import Disk
+from tfrevive.machine.resources import Disk
 
 PROFILES = Path(__file__).with_name("profiles")
 CATALOG = load_catalog()
@@ -108,7 +109,7 @@ def test_computecpp_is_asked_for_until_a_copy_is_in_the_cache(practice, cache):
         return any(pin.file in f.cure for f in advise(patient("radeon-r9-290"), practice).findings)
 
     assert asked()
-    cache.create()
+    create_cache(cache)
     (cache.downloads / pin.file).touch()
     assert not asked()
 
@@ -232,7 +233,7 @@ def test_the_cost_is_the_builders_and_leaves_out_what_is_cached(practice, cache)
     before = advise(patient("gtx-780m-laptop"), practice).estimate
     assert (before.jobs, before.hours) == (4, (4, 14))
     (pin,) = CATALOG.tools["cuda"]["10.1.243"].pins
-    cache.create()
+    create_cache(cache)
     (cache.downloads / pin.file).touch()
     small = replace(practice, builder=replace(MACHINE, memory_mb=4000))
     after = advise(patient("gtx-780m-laptop"), small).estimate

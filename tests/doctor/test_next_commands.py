@@ -13,8 +13,8 @@ from tfrevive.cli import options
 from tfrevive.cli.doctor import doctor as run_doctor
 from tfrevive.cli.options import Options
 from tfrevive.core.findings import errors_in
-from tfrevive.doctor.described_machine import Patient
-from tfrevive.machine.chips import known_capabilities
+from tfrevive.machine.described import Patient
+from tfrevive.machine.models import known_capabilities
 from tfrevive.machine.profile import Card
 from tfrevive.machine.profile_file import profile_text, read_profile
 from tfrevive.plan.profile_rules import check_runner, runs_on

@@ -10,11 +10,11 @@ from tests.support.plans import MACHINE
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.folders import PROJECT
 from tfrevive.doctor.choice import choices
-from tfrevive.doctor.described_machine import Patient, named_patient
 from tfrevive.doctor.obstacles import obstacles
 from tfrevive.doctor.platforms import platform_finding
+from tfrevive.machine.described import Patient, named_patient
 from tfrevive.machine.examine import KERNEL_RELEASE, examine
-from tfrevive.machine.linux_cards import WSL_SMI
+from tfrevive.machine.linux_devices import WSL_SMI
 from tfrevive.machine.profile import Card
 from tfrevive.machine.profile_file import profile_text, read_profile
 

@@ -12,8 +12,8 @@ from tfrevive.catalog.load import load_catalog
 from tfrevive.cli.doctor_text import report_json
 from tfrevive.core.errors import BadInput
 from tfrevive.doctor.advice import Practice, advise
-from tfrevive.doctor.described_machine import named_patient, profiled_patient
 from tfrevive.doctor.taking import as_host, completed, reasons, take_route
+from tfrevive.machine.described import named_patient, profiled_patient
 
 CATALOG = load_catalog()
 NEW_DRIVER = "535.183.01"

@@ -9,10 +9,10 @@ from tfrevive.catalog.load import load_catalog
 from tfrevive.core.errors import BadInput
 from tfrevive.doctor.advice import Practice, advise
 from tfrevive.doctor.choice import choices
-from tfrevive.doctor.described_machine import named_patient
 from tfrevive.doctor.obstacles import obstacles
-from tfrevive.doctor.typed_machine import LONGEST_TEXT
 from tfrevive.machine.cards import capability_of
+from tfrevive.machine.described import named_patient
+from tfrevive.machine.typed_machine import LONGEST_TEXT
 
 CATALOG = load_catalog()
 RULE = "+" + "-" * 77 + "+"

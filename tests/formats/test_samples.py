@@ -9,9 +9,8 @@ import pytest
 from tests.support.plans import plan_for, sha256
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.errors import BadInput
-from tfrevive.mirror.manifest import MANIFEST, add_files
-from tfrevive.runtime.driver import ShownCard
-from tfrevive.runtime.hidden_cards import hidden_in
+from tfrevive.mirror.save import MANIFEST, add_files
+from tfrevive.runtime.driver import ShownCard, hidden_in
 from tfrevive.runtime.installation import remembered
 
 SAMPLES = Path(__file__).parent

@@ -14,7 +14,7 @@ from packaging.version import Version
 from tests.support.needs import missing, program
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.files import locked, sha256_of, write_atomically
-from tfrevive.core.scratch import staged
+from tfrevive.core.ownership import staged
 
 PARTS = Path(
     os.environ.get("TF_REVIVE_TEST_PARTS") or platformdirs.user_cache_dir("tf-revive-tests")

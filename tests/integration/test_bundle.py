@@ -15,9 +15,10 @@ from tests.support.command import call
 from tests.support.machines import CORE_2, WITH_AVX, assert_it_learned, first_model, profile
 from tests.support.needs import long, program
 from tfrevive.catalog.load import load_catalog
+from tfrevive.core.cache import create_cache
 from tfrevive.core.files import remove_tree
 from tfrevive.core.folders import Cache
-from tfrevive.mirror.old_glibc import glibc_of
+from tfrevive.mirror.packages import glibc_of
 from tfrevive.toolchain import conda
 from tfrevive.toolchain.download import fetch
 from tfrevive.toolchain.sources import Sources
@@ -31,7 +32,7 @@ def old_root(home, tmp_path_factory):
     folder, downloads = tmp_path_factory.mktemp("old"), Cache(home).downloads
     pins = load_catalog().tools["gcc"]["7.5.0"].pins
     (pin,) = (it for it in pins if it.file.startswith("sysroot_linux-64-2.17"))
-    Cache(home).create()
+    create_cache(Cache(home))
     fetch([pin], downloads, Sources())
     conda.link([downloads / pin.file], folder / "prefix", folder / "prefix", folder / "scratch")
     sysroot, root = folder / "prefix/x86_64-conda-linux-gnu/sysroot", folder / "root"

@@ -12,13 +12,11 @@ from tests.integration.providing import install
 from tests.support.command import call
 from tests.support.plans import plan_for, sha256
 from tests.support.server import Server, private_certificate
-from tfrevive.bazel.effective_flags import conflicts, effective_flags
-from tfrevive.bazel.launch import advice, run_bazel
+from tfrevive.bazel.bazelrc import conflicts, effective_flags
+from tfrevive.bazel.launch import advice, run_bazel, write_truststore
 from tfrevive.bazel.preparation import prepare_tree
-from tfrevive.bazel.truststore import write_truststore
 from tfrevive.catalog.load import load_catalog
-from tfrevive.core.environment import CERTIFICATE_FILES
-from tfrevive.core.process import run
+from tfrevive.core.process import CERTIFICATE_FILES, run
 from tfrevive.diagnose.failure import faults_in
 from tfrevive.machine.detect import newest_glibcxx
 from tfrevive.plan.plan import PACKAGE_TARGET

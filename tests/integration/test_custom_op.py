@@ -14,7 +14,7 @@ from tests.support.plans import plan_for
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.process import run
 from tfrevive.runtime.filling import temporary_environment
-from tfrevive.toolchain.extension import copy_headers
+from tfrevive.toolchain.compilers import copy_headers
 from tfrevive.toolchain.setup import prepare_work_folder
 from tfrevive.toolchain.sources import Sources
 from tfrevive.wheel.subject import find_subject

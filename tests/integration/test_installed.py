@@ -11,7 +11,7 @@ from tests.support.command import ROOT, call
 from tests.support.git import commit_all
 from tests.support.needs import program
 from tests.support.wheel_record import assert_licensed
-from tfrevive.mirror.own_packages import own_wheel
+from tfrevive.mirror.packages import own_wheel
 
 
 def members(wheel):

@@ -12,7 +12,7 @@ from tests.support.plans import BY_BAZEL, plan_for
 from tfrevive.bazel.testing import test_command as command_for_tests
 from tfrevive.core.process import run
 from tfrevive.plan.bazel_flags import SHORT_RUN, Sharing, at_least
-from tfrevive.plan.identify import bazel_version
+from tfrevive.plan.own_tools import bazel_version
 
 # The nearest that a registry has. Bazel 0.4.5, for macos-cc30, is in none.
 NEAREST = {

@@ -35,10 +35,11 @@ from tests.support.machines import assert_it_learned, profile
 from tests.support.needs import program
 from tests.support.wheel_record import assert_record_is_right
 from tests.virtual_card.machine import Card, VirtualMachine
+from tfrevive.core.cache import create_cache
 from tfrevive.core.elf import Elf, InMemory
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import remove_tree, sha256_of
-from tfrevive.retarget.compiler import compiler_for
+from tfrevive.retarget.conversion import compiler_for
 from tfrevive.retarget.cubin import read_cubin
 from tfrevive.retarget.modules import Piece, modules_in
 from tfrevive.retarget.ptx import rewrite
@@ -322,7 +323,7 @@ def test_an_instruction_that_is_not_rewritten_stops_the_build(cache):
         )
         return read_cubin(compiler.compile(rewrite(ptx.encode(), "k")[0], "module 1", 3)[0])
 
-    cache.create()
+    create_cache(cache)
     with compiler_for(ptx_compiler(), "any", cache) as compiler:
         assert list(compiled("atom.global.max.u64").kernels) == ["k"]
         with pytest.raises(ReviveError, match=r"(?s)module 1.*requires .target sm_32.*No wheel"):

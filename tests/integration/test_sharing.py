@@ -15,7 +15,7 @@ from tests.integration.parts import official_wheel
 from tests.support.command import INVOKE, call
 from tests.support.plans import plan_for, sha256
 from tfrevive.core.files import disk_usage, remove_tree, sha256_of
-from tfrevive.mirror.old_glibc import glibc_of
+from tfrevive.mirror.packages import glibc_of
 
 PASSWORD = "tulip-4711"
 DOWNLOAD = """

@@ -4,8 +4,7 @@ import pytest
 
 from tests.support.needs import program
 from tfrevive.core.errors import BadInput
-from tfrevive.machine.cpu_families import families, find_cpus
-from tfrevive.machine.cpu_text import march_cpu, read_cpu
+from tfrevive.machine.cpu_text import families, find_cpus, march_cpu, read_cpu
 from tfrevive.machine.detect import this_machine
 from tfrevive.machine.march import best_march, known_flags, required_flags
 from tfrevive.machine.models import known_models

@@ -9,7 +9,7 @@ from tfrevive.machine.examine import SECURE_BOOT, examine
 from tfrevive.machine.march import best_march
 from tfrevive.machine.profile import Card, OpenClDevice
 from tfrevive.machine.profile_file import profile_text, read_profile
-from tfrevive.machine.storage import disk_of
+from tfrevive.machine.resources import disk_of
 
 OLD_DRIVER = """case "$1" in
 *compute_cap*) echo 'Field "compute_cap" is not a valid field to query.'; exit 2;;

@@ -4,8 +4,7 @@ import subprocess
 import pytest
 
 from tests.support.needs import program
-from tfrevive.machine.emulated_cpus import CPUS
-from tfrevive.machine.march import CHOICES, best_march, missing_flags, required_flags
+from tfrevive.machine.march import CHOICES, CPUS, best_march, missing_flags, required_flags
 
 CORE2 = "pni ssse3 cx16 lahf_lm"
 NEHALEM = f"{CORE2} sse4_1 sse4_2 popcnt"

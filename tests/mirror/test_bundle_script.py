@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.command import call
-from tfrevive.mirror.bundle_archive import top_folder, write_archive
-from tfrevive.mirror.old_glibc import glibc_for, glibc_of
+from tfrevive.mirror.bundle import top_folder, write_archive
+from tfrevive.mirror.packages import glibc_for, glibc_of
 
 
 @pytest.fixture(params=["my tf.tar", "tf.tar.gz", "tf"])

@@ -9,10 +9,9 @@ from tests.support.plans import sha256
 from tests.support.stand_in_wheels import package
 from tfrevive.bazel.downloads import PREFIX, bazel_downloads, take_bazel_downloads
 from tfrevive.core.errors import ReviveError
-from tfrevive.mirror.manifest import add_files
+from tfrevive.mirror.save import add_files
 from tfrevive.runtime.virtualenv import pip
-from tfrevive.toolchain.mirror_list import listed_in, verified_wheels
-from tfrevive.toolchain.sources import Sources
+from tfrevive.toolchain.sources import Sources, listed_in, verified_wheels
 
 DATA = b"a dependency"
 NAME = PREFIX + sha256(DATA)

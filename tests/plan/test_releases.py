@@ -7,7 +7,7 @@ from tests.support.command import ROOT
 from tests.support.plans import errors, plan_for
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.errors import BadInput
-from tfrevive.runtime.needs import pins_for
+from tfrevive.runtime.environment import pins_for
 from tfrevive.toolchain.setup import prepare_work_folder
 
 KEYS = ("tensorflow", "bazel", "python", "host-gcc", "cuda", "cudnn")

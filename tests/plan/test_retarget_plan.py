@@ -11,7 +11,7 @@ from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.model import OwnArchive
 from tfrevive.core.errors import BadInput
 from tfrevive.machine.profile import Card
-from tfrevive.plan import ptx_compilers
+from tfrevive.plan import retarget_tools
 from tfrevive.plan.profile_rules import fitted
 from tfrevive.wheel.audit import audit
 from tfrevive.wheel.subject import find_subject
@@ -146,9 +146,9 @@ def test_the_machines_driver_is_used_only_if_it_is_the_pinned_one(compiler, monk
         return plan_for(NAME, **more).target.tools["ptx-compiler"].own_path
 
     monkeypatch.setenv("LD_LIBRARY_PATH", "")
-    monkeypatch.setattr(ptx_compilers, "system_library", lambda name: library)
+    monkeypatch.setattr(retarget_tools, "system_library", lambda name: library)
     assert (chosen(toolchains=toolchains), chosen()) == (library, None)
-    monkeypatch.setattr(ptx_compilers, "system_library", lambda name: None)
+    monkeypatch.setattr(retarget_tools, "system_library", lambda name: None)
     assert chosen(toolchains=toolchains) is None
     monkeypatch.setenv("LD_LIBRARY_PATH", f"/absent::{library.parent}")
     assert chosen(toolchains=toolchains) == library

@@ -5,8 +5,7 @@ import pytest
 from tests.support.plans import BY_BAZEL, errors, plan_for
 from tfrevive.bazel.testing import test_command as command_for_tests
 from tfrevive.catalog.load import load_catalog
-from tfrevive.catalog.page import PAGE, RELEASES_PAGE, page_text
-from tfrevive.catalog.releases_page import releases_text
+from tfrevive.catalog.page import PAGE, RELEASES_PAGE, page_text, releases_text
 from tfrevive.plan.bazel_flags import Sharing
 
 ON_LINUX = [name for name in BY_BAZEL if name != "macos-cc30"]

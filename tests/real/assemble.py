@@ -14,7 +14,7 @@ from tests.real.registries import unpack
 from tests.real.repositories import REPOSITORIES, TENSORFLOW
 from tests.real.stand_ins import abseil_files, hollow_files, labels_in
 from tfrevive.core.files import fingerprint, locked, remove_tree
-from tfrevive.core.scratch import staged
+from tfrevive.core.ownership import staged
 
 QUICK = "--bazel-arg=--config=quick"
 OVERLAYS = Path(__file__).with_name("overlay")

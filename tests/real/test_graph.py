@@ -9,8 +9,10 @@ import pytest
 from tests.integration import parts
 from tests.real.graph import actions_of, switched_on
 from tests.support.plans import plan_for
-from tfrevive.bazel import assumptions
-from tfrevive.bazel.declarations import declarations
+from tfrevive.bazel.rehearsal_workspace import (
+    assumed_programs,
+)
+from tfrevive.bazel.replacements import declarations
 from tfrevive.core.folders import Cache
 
 # Each is entered only after the CPU has been asked: by ruy's Ctx, and by CanAccelerate().
@@ -110,7 +112,7 @@ def test_the_rehearsal_looks_for_every_program_that_a_rule_calls(plan, actions):
     words = {word for script in scripts for word in _COMMAND.findall(script)}
     called = {word for word in words if shutil.which(word, path=plan.environment["PATH"])}
     assert "perl" in called
-    assert called - _SHELL_BUILTINS <= set(assumptions.programs(plan.target))
+    assert called - _SHELL_BUILTINS <= set(assumed_programs(plan.target))
 
 
 def test_the_rehearsal_then_uses_the_workspaces_own_python(prepared, actions, invoke, tmp_path):

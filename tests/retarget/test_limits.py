@@ -2,8 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from tfrevive.retarget.cubin import Cubin, Kernel
-from tfrevive.retarget.limits import differences
+from tfrevive.retarget.cubin import Cubin, Kernel, differences
 
 KERNEL = Kernel(
     registers=63,

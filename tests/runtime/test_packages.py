@@ -11,12 +11,12 @@ from tests.support.binaries import wheel
 from tests.support.plans import MACHINE
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.errors import BadInput
-from tfrevive.mirror.old_glibc import glibc_of
-from tfrevive.runtime import cxx_library, old_cpu
+from tfrevive.mirror.packages import glibc_of
+from tfrevive.runtime import start_up
 from tfrevive.runtime.additions import read_additions
 from tfrevive.runtime.constraints import clear_pip_conf, constraints_text
-from tfrevive.runtime.needs import pins_for
-from tfrevive.runtime.package_lock import lock_specs, locked_packages, package_of
+from tfrevive.runtime.environment import pins_for
+from tfrevive.runtime.packages import lock_specs, locked_packages, package_of
 from tfrevive.runtime.ready import ready_subject, ready_target
 from tfrevive.toolchain.sources import Sources
 from tfrevive.wheel.subject import find_subject
@@ -96,22 +96,22 @@ def test_the_retargeted_wheel_has_the_lock_of_the_official_one(tmp_path):
 
 @pytest.mark.parametrize(("march", "set_"), [("x86-64", True), ("core2", True), ("nehalem", False)])
 def test_onednn_is_switched_off_only_below_sse41(tmp_path, monkeypatch, march, set_):
-    monkeypatch.setattr(old_cpu, "this_machine", lambda: MACHINE)
+    monkeypatch.setattr(start_up, "this_machine", lambda: MACHINE)
     catalog = load_catalog()
     target = ready_target(catalog, catalog.ready["conda-forge-2.14-cpu"], [], march)
-    old_cpu.suit_old_cpu(ready_subject(catalog, target, tmp_path), tmp_path)
-    assert (tmp_path / old_cpu.SWITCH).exists() == set_
+    start_up.suit_old_cpu(ready_subject(catalog, target, tmp_path), tmp_path)
+    assert (tmp_path / start_up.OLD_CPU).exists() == set_
 
 
 @pytest.mark.parametrize(
     ("system", "preloaded"), [(None, True), ("3.4.9", True), ("3.4.30", False), ("3.4.31", False)]
 )
 def test_the_newer_libstdcxx_is_used(tmp_path, monkeypatch, system, preloaded):
-    monkeypatch.setattr(cxx_library, "this_machine", lambda: replace(MACHINE, glibcxx=system))
+    monkeypatch.setattr(start_up, "this_machine", lambda: replace(MACHINE, glibcxx=system))
     (tmp_path / "lib").mkdir()
     (tmp_path / "lib/libstdc++.so.6").write_bytes(b"\0GLIBCXX_3.4.9\0GLIBCXX_3.4.30\0")
-    cxx_library.prefer_pinned_libstdcxx(tmp_path, tmp_path)
-    assert (tmp_path / cxx_library.PRELOAD).exists() == preloaded
+    start_up.prefer_pinned_libstdcxx(tmp_path, tmp_path)
+    assert (tmp_path / start_up.PRELOAD).exists() == preloaded
 
 
 def test_only_our_own_lines_leave_an_earlier_releases_pip_conf(tmp_path):

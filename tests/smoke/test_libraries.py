@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.binaries import library, wheel
 from tfrevive.catalog.load import load_catalog
-from tfrevive.core.elf_writer import tiny_library
+from tfrevive.core.elf import tiny_library
 from tfrevive.runtime.environment import Environment
 from tfrevive.smoke.libraries import check_libraries, library_names
 from tfrevive.wheel.subject import find_subject

@@ -12,8 +12,7 @@ from tfrevive.catalog.load import load_catalog
 from tfrevive.core.folders import PACKAGE
 from tfrevive.runtime.driver import SCRIPTS
 from tfrevive.runtime.environment import Environment
-from tfrevive.smoke.old_cpu import check_old_cpu
-from tfrevive.smoke.probing import PROBES, probe
+from tfrevive.smoke.probing import PROBES, check_old_cpu, probe
 from tfrevive.wheel.subject import find_subject
 
 

@@ -16,7 +16,7 @@ from tfrevive.runtime.driver import Driver, ShownCard
 from tfrevive.runtime.environment import Environment
 from tfrevive.smoke import real_card
 from tfrevive.smoke.card_kernels import FAMILIES, check_kernels
-from tfrevive.smoke.card_report import write_card_report
+from tfrevive.smoke.card_trial import write_card_report
 from tfrevive.toolchain.sources import Sources
 from tfrevive.wheel.subject import find_subject
 

@@ -1,7 +1,7 @@
 import hashlib
 
 from tfrevive.catalog.load import load_catalog
-from tfrevive.catalog.pin import Pin
+from tfrevive.catalog.locks import Pin
 from tfrevive.core.folders import Cache
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.plan import make_plan

@@ -12,9 +12,9 @@ import pytest
 
 from tests.support.plans import pin_for
 from tests.support.server import Reply, Server, private_certificate
-from tfrevive.core.environment import CERTIFICATE_FILES
 from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.ownership import EVERYTHING, claim
+from tfrevive.core.process import CERTIFICATE_FILES
 from tfrevive.toolchain import transfer
 from tfrevive.toolchain.download import fetch
 from tfrevive.toolchain.sources import Sources

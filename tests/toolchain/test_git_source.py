@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.git import commit_all, git_server
 from tfrevive.catalog.model import Git, Tool
+from tfrevive.core.cache import create_cache
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.folders import Cache
 from tfrevive.toolchain.provide import provide
@@ -50,7 +51,7 @@ def test_a_damaged_pack_installs_nothing(fork, cache, tmp_path):
 
 
 def test_a_damaged_pack_in_the_cache_is_set_aside_and_fetched_again(fork, cache):
-    cache.create()
+    create_cache(cache)
     (cache.downloads / fork.source.file).write_bytes(b"PACK")
     provide([fork], cache, Sources())
     assert (fork.folder(cache.tools) / "file").read_text() == "pinned"

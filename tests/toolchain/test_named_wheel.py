@@ -9,7 +9,7 @@ from tests.support.binaries import wheel
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.files import sha256_of
-from tfrevive.toolchain.named_wheel import named_wheel
+from tfrevive.toolchain.single_file import named_wheel
 from tfrevive.toolchain.sources import Sources
 
 CATALOG = load_catalog()
@@ -95,7 +95,7 @@ def test_a_file_from_an_address_never_stands_for_the_indexs(get, server, tmp_pat
 
 def test_an_address_with_neither_tls_nor_a_checksum_is_refused(get, monkeypatch):
     monkeypatch.setattr(
-        "tfrevive.toolchain.named_wheel.pip_download", lambda *_: pytest.fail("pip ran")
+        "tfrevive.toolchain.single_file.pip_download", lambda *_: pytest.fail("pip ran")
     )
     with pytest.raises(BadInput, match="https://"):
         get(f"http://files.example.org/mine-1.0-{TAG}.whl")

@@ -11,6 +11,7 @@ from tests.support.plans import pin_for
 from tests.support.server import Reply
 from tests.support.stand_in_wheels import package
 from tfrevive.catalog.model import Download, Own, OwnArchive, Tool, Wheels
+from tfrevive.core.cache import create_cache
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.ownership import is_ours
 from tfrevive.toolchain.single_file import obtain
@@ -22,7 +23,7 @@ CODE = bytes(range(256)) * 40
 
 @pytest.fixture
 def get(cache):
-    cache.create()
+    create_cache(cache)
     return lambda tool, **where: obtain(tool, cache, Sources(**where), Path(sys.executable))
 
 

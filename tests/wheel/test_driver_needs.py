@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.binaries import wheel
 from tfrevive.catalog.load import load_catalog
-from tfrevive.wheel.driver_needs import driver_findings
+from tfrevive.wheel.audit import driver_findings
 from tfrevive.wheel.subject import find_subject
 
 CATALOG = load_catalog()

@@ -16,14 +16,14 @@ from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import beside, write_json
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import is_ours
-from tfrevive.mirror.manifest import add_files
+from tfrevive.mirror.save import add_files
 from tfrevive.plan.bazel_flags import Sharing
 from tfrevive.runtime.additions import read_additions
 from tfrevive.smoke import suite
 from tfrevive.smoke.report import Check
 from tfrevive.toolchain.sources import Sources
 from tfrevive.wheel.private_paths import PathHider
-from tfrevive.wheel.results import intact, put_with_record
+from tfrevive.wheel.record import intact, put_with_record
 from tfrevive.wheel.subject import find_subject
 from tfrevive.workflows import bundle
 from tfrevive.workflows.install import Order

@@ -15,7 +15,7 @@ from tests.support.needs import program
 from tfrevive.core.elf import Damaged, Section, open_reader
 from tfrevive.core.errors import BadInput
 from tfrevive.wheel import fatbin, zip_member
-from tfrevive.wheel.binary import read_binary
+from tfrevive.wheel.contents import read_binary
 from tfrevive.wheel.reading import read_contents
 
 CODE = container((CUBIN, 30), (PTX, 30)) + container((PTX, 70), (CUBIN, 30), (CUBIN, 70))

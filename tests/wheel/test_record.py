@@ -4,11 +4,11 @@ import pytest
 
 from tests.support.binaries import wheel
 from tests.support.plans import plan_for
-from tfrevive.bazel.results import publish
+from tfrevive.bazel.package import publish
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.files import beside
 from tfrevive.toolchain.setup import Toolchain
-from tfrevive.wheel.results import put_with_record
+from tfrevive.wheel.record import put_with_record
 from tfrevive.wheel.subject import find_subject
 
 

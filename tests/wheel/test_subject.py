@@ -8,7 +8,7 @@ from tests.support.plans import sha256
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.files import beside
-from tfrevive.runtime.needs import python_for, requirements_for
+from tfrevive.runtime.environment import python_for, requirements_for
 from tfrevive.wheel.libraries import libraries_for
 from tfrevive.wheel.subject import find_subject
 

@@ -7,8 +7,8 @@ from tests.support.command import INVOKE, call
 from tests.support.git import commit_all
 from tests.support.plans import pin_for, plan_for
 from tfrevive.bazel.bazelrc import patch_bazelrc
-from tfrevive.bazel.source_files import MANIFEST
 from tfrevive.bazel.tree import ensure_tree
+from tfrevive.bazel.tree_manifest import MANIFEST
 from tfrevive.catalog.model import Download, Tool
 from tfrevive.core.files import listing, locked
 from tfrevive.core.folders import TAG

@@ -9,12 +9,12 @@ from tests.support.git import commit_all
 from tests.support.plans import pin_for, plan_for
 from tests.support.stand_in_wheels import package, stand_in_subject
 from tfrevive.bazel.bazelrc import patch_bazelrc
+from tfrevive.bazel.package import publish
 from tfrevive.bazel.replacements import ensure_replacements
-from tfrevive.bazel.results import publish
 from tfrevive.bazel.tree import ensure_tree
 from tfrevive.core.folders import PACKAGE
-from tfrevive.core.scratch import scratch
-from tfrevive.mirror.manifest import add_files
+from tfrevive.core.ownership import scratch
+from tfrevive.mirror.save import add_files
 from tfrevive.toolchain.download import fetch
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.setup import Toolchain, prepare_work_folder

@@ -5,10 +5,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfrevive.bazel.source_files import MANIFEST
-from tfrevive.bazel.tree_manifest import edited_files, read_manifest, written_in
-from tfrevive.core.cache import alone_in
-from tfrevive.core.cache_marks import BAZEL_FOLDERS, bazel_caches
+from tfrevive.bazel.tree_manifest import MANIFEST, edited_files, read_manifest, written_in
+from tfrevive.core.cache import BAZEL_FOLDERS, alone_in, bazel_caches
 from tfrevive.core.files import disk_usage, locked
 from tfrevive.core.folders import TAG, Cache
 from tfrevive.core.ownership import (

@@ -84,7 +84,7 @@ def differences(plan: Plan, text: str) -> list[str]:
     ]
     unwanted = (configs & _DEVICE_CONFIGS) - {plan.target.backend}
     problems += [f"it turned on --config={name}" for name in sorted(unwanted)]
-    wanted = BACKENDS[plan.target.backend].CONFIGS if plan.target.release.records_answers else ()
+    wanted = BACKENDS[plan.target.backend].configs if plan.target.release.records_answers else ()
     problems += [f"it did not turn on --config={name}" for name in wanted if name not in configs]
     if not plan.target.xla and ("xla" in configs or "--define=with_xla_support=true" in words):
         problems.append("it turned on XLA")

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from tfrevive.core.files import disk_usage
-from tfrevive.machine.storage import disk_of, nearest_existing
+from tfrevive.machine.resources import disk_of, nearest_existing
 from tfrevive.plan.plan import Plan
 from tfrevive.toolchain.space import MEGABYTE, require_space
 

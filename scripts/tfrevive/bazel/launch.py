@@ -1,19 +1,27 @@
-"""Runs Bazel."""
+"""Runs Bazel: with today's certificates, one line of progress, and the machine kept awake."""
 
+import base64
+import hashlib
 import os
+import re
+import shutil
 import signal
+import struct
+import subprocess
+import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from tfrevive.bazel.progress import Progress
-from tfrevive.bazel.truststore import write_truststore
-from tfrevive.core.console import say
-from tfrevive.core.environment import network_settings
+import certifi
+
+from tfrevive.core.console import redraw, say, time_text
+from tfrevive.core.files import write_atomically
 from tfrevive.core.findings import Finding
-from tfrevive.core.process import Result, run
+from tfrevive.core.process import CERTIFICATE_FILES, Result, held, network_settings, run
 from tfrevive.core.secrets import without_credentials
 from tfrevive.diagnose.failure import explained, faults_in
 from tfrevive.plan.bazel_flags import heap_flag
@@ -25,6 +33,34 @@ DOWNLOAD_PAUSES = (2, 10)
 _DOWNLOAD_FAULTS = {"download-failed", "no-network", "git-dependency", "checksum-mismatch"}
 # Bazel writes its command line and its environment into these.
 _OWN_LOGS = ("java.log*", "command.log", "command*.profile*")
+
+REFUSAL_SECONDS = 0.3
+# Each holds its lock for as long as `cat` runs.
+_INHIBITORS = (
+    ("systemd-inhibit", "--what=sleep:idle", "--who=tf-revive", "--why=Building TensorFlow", "cat"),
+    ("caffeinate", "-i", "cat"),
+)
+_UNABLE = "    This system gives no way to prevent suspending. For a long build, turn that off."
+
+PLAIN_EVERY_SECONDS = 60
+# Until then, the pace is that of reading the caches.
+SETTLING_SECONDS = 180
+LONGEST_LINE = 300
+_COUNT = re.compile(r"\[([\d,]+) / ([\d,]+)\]")
+_WORTH_SHOWING = re.compile(
+    r"ERROR|FAIL|INFO: (Analy[sz]ed|\d+ process)|WARNING:.*[Rr]emote|Another command|Executed \d"
+    r"|//\S+ +(\(cached\) )?(PASSED|FAILED|TIMEOUT|FLAKY|NO STATUS)"
+)
+
+_SYSTEM_BUNDLES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+)
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----END")
+_JKS_MAGIC, _JKS_VERSION, _TRUSTED_ENTRY = 0xFEEDFEED, 2, 2
+# The format ends with a hash of the password, this fixed phrase and the content.
+_JKS_SALT = "changeit".encode("utf-16-be") + b"Mighty Aphrodite"
 
 
 def new_log(plan: Plan, name: str) -> Path:
@@ -121,3 +157,78 @@ def redate_installation(folder: Path) -> None:
         for file in (Path(parent, name) for name in names):
             if file.exists() and file.stat().st_mtime < now + 9.5 * YEAR_SECONDS:
                 os.utime(file, (now, now + 10 * YEAR_SECONDS))
+
+
+@contextmanager
+def staying_awake() -> Iterator[None]:
+    command = next((argv for argv in _INHIBITORS if shutil.which(argv[0])), None)
+    if not command:
+        say(_UNABLE)
+        yield
+        return
+    with held(command, os.environ) as inhibitor:
+        with suppress(subprocess.TimeoutExpired):
+            inhibitor.wait(REFUSAL_SECONDS)
+            say(_UNABLE)
+        yield
+
+
+class Progress:
+    """Call it with each line. On a terminal the line is redrawn; elsewhere it is repeated."""
+
+    def __init__(
+        self, title: str, clock: Callable[[], float] = time.monotonic, expected: int = 0
+    ) -> None:
+        self.title = title
+        self.expected = expected
+        self.clock = clock
+        self.started = clock()
+        self.shown: float | None = None
+        self.samples: deque[tuple[float, int, int]] = deque()
+        self.on_terminal = sys.stderr.isatty()
+
+    def __call__(self, line: str) -> None:
+        if counts := _COUNT.match(line):
+            self._advance(*(int(text.replace(",", "")) for text in counts.groups()))
+        elif _WORTH_SHOWING.match(line):
+            self.clear()
+            say(f"    {line.rstrip()[:LONGEST_LINE]}")
+
+    def clear(self) -> None:
+        redraw("")
+
+    def _advance(self, done: int, found: int) -> None:
+        spent = self.clock() - self.started
+        # Bazel counts only the actions that it has come to, which can be a fifth of them.
+        total = found if done == found else max(found, self.expected)
+        self.samples.append((spent, done, total))
+        # Only the later half of the run sets the pace: a resumed build starts with a leap.
+        while self.samples[0][0] < spent / 2:
+            self.samples.popleft()
+        then, done_then, total_then = self.samples[0]
+        text = f"    {self.title}: {done:,} of {total:,} actions, {time_text(spent)}"
+        if done_then < done < total and then < spent and spent >= SETTLING_SECONDS:
+            left = (total - done) * (spent - then) / (done - done_then)
+            text += f", {'at least' if total > total_then else 'roughly'} {time_text(left)} left"
+        if self.on_terminal:
+            redraw(text)
+        elif done and (self.shown is None or spent - self.shown >= PLAIN_EVERY_SECONDS):
+            self.shown = spent
+            say(text)
+
+
+def write_truststore(file: Path) -> None:
+    """Bazel's old JDK ignores today's root certificates, and comes without keytool."""
+    names = [*map(os.environ.get, CERTIFICATE_FILES), *_SYSTEM_BUNDLES, certifi.where()]
+    bundles = (Path(name).read_bytes() for name in names if name and os.path.isfile(name))
+    roots = set()
+    for text in (text for pem in bundles for text in _CERTIFICATE.findall(pem)):
+        # One that was pasted in part must not cost the others.
+        with suppress(ValueError):
+            roots.add(base64.b64decode(text))
+    body = struct.pack(">III", _JKS_MAGIC, _JKS_VERSION, len(roots))
+    for number, root in enumerate(sorted(roots)):
+        alias = b"root%d" % number
+        body += struct.pack(">IH", _TRUSTED_ENTRY, len(alias)) + alias
+        body += struct.pack(">QH5sI", 0, 5, b"X.509", len(root)) + root
+    write_atomically(file, body + hashlib.sha1(_JKS_SALT + body).digest())

@@ -1,16 +1,17 @@
 """Takes the outputs of any label out of Bazel's folders, so that they work anywhere."""
 
+import os
 import re
 import shutil
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from tfrevive.bazel.rpaths import point_at, scrub_rpaths
 from tfrevive.core.console import say
 from tfrevive.core.elf import NEEDED, RPATH, RUNPATH, SONAME, dynamic_entries
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import fingerprint
+from tfrevive.core.process import Argv, run
 from tfrevive.plan.plan import Plan
 
 _MADE = re.compile(r"^Target \S+ up-to-date:\n((?:  \S.*\n)+)", re.MULTILINE)
@@ -111,3 +112,30 @@ def _built_libraries(plan: Plan, binary: Path) -> Iterator[Path]:
         # NVIDIA's libraries are copied into Bazel's folders, but are not ours to pass on.
         if found and "local_config_cuda" not in found.resolve().parts:
             yield found
+
+
+def scrub_rpaths(plan: Plan, unpacked: Path, log: Path) -> None:
+    for file in sorted(
+        path for path in unpacked.rglob("*") if path.is_file() and not path.is_symlink()
+    ):
+        for tag, keep_kind in ((RPATH, ["--force-rpath"]), (RUNPATH, [])):
+            entries = ":".join(dynamic_entries(file, tag)).split(":")
+            kept = [e for e in entries if not Path(e).is_relative_to(plan.layout.cache.root)]
+            if kept == entries:
+                continue
+            say(f"    Removing the build cache from the RPATH of {file.relative_to(unpacked)}")
+            edit = [*keep_kind, "--set-rpath", ":".join(kept)] if kept else ["--remove-rpath"]
+            _patchelf(plan, edit, file, log)
+
+
+def point_at(plan: Plan, file: Path, folder: Path, log: Path) -> None:
+    """Make `file` look for its libraries in `folder`, wherever the two are moved together."""
+    rpath = Path("$ORIGIN", os.path.relpath(folder, file.parent))
+    _patchelf(plan, ["--set-rpath", rpath], file, log)
+
+
+def _patchelf(plan: Plan, edit: Argv, file: Path, log: Path) -> None:
+    argv: Argv = [plan.layout.helper("patchelf"), *edit, file]
+    file.chmod(file.stat().st_mode | 0o200)
+    cure = "Remove the -rpath flag that put the path there."
+    run(argv, env=plan.environment, log=log).check("patchelf", cure)

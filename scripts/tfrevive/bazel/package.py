@@ -1,11 +1,16 @@
-"""Runs the packaging script, and finishes the wheel or the library that it makes."""
+"""Packages what Bazel has built as a wheel, a library or a folder, and finds it again."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tfrevive.bazel.rpaths import scrub_rpaths
+from tfrevive.bazel.outputs import folder_name, make_folder, scrub_rpaths
+from tfrevive.bazel.preparation import Prepared
 from tfrevive.core.errors import ReviveError
+from tfrevive.core.ownership import scratch
 from tfrevive.core.process import Argv, run
 from tfrevive.plan.plan import Plan
+from tfrevive.toolchain.setup import Toolchain
+from tfrevive.wheel.record import intact, put_with_record
 
 SCRIPT = "bazel-bin/tensorflow/tools/pip_package/build_pip_package"
 LIBRARY_ARCHIVE = "tensorflow/tools/lib_package/libtensorflow.tar.gz"
@@ -55,3 +60,41 @@ def make_library(plan: Plan, build_tag: str, folder: Path, log: Path) -> Path:
     # The archive is meant to be shared, so it does not name the user who built it.
     tar("--numeric-owner", "-czf", archive, *sorted(entry.name for entry in content.iterdir()))
     return archive
+
+
+_PACKAGERS = {"wheel": (make_wheel, ".whl"), "libtensorflow": (make_library, ".tar.gz")}
+
+
+def finished(tree: Prepared, folder: Path) -> Path | None:
+    """The result in `folder` that was built from this very tree."""
+    plan, tag = tree.toolchain.plan, tree.build_tag
+    packaged = plan.artifact in _PACKAGERS
+    pattern = f"*-{tag}-*{_PACKAGERS[plan.artifact][1]}" if packaged else folder_name(plan, tag)
+    return intact(folder, pattern)
+
+
+def package(tree: Prepared, folder: Path, flags: Sequence[str], log: Path) -> Path:
+    plan = tree.toolchain.plan
+    make = _PACKAGERS[plan.artifact][0] if plan.artifact in _PACKAGERS else make_folder
+    with scratch(plan.layout.work / "packaging") as staging:
+        result = make(plan, tree.build_tag, staging, log)
+        return publish(result, folder, tree.toolchain, flags=flags, changes=tree.changes, log=log)
+
+
+def publish(
+    wheel: Path,
+    folder: Path,
+    toolchain: Toolchain,
+    *,
+    flags: Sequence[str],
+    changes: Mapping[str, str | None],
+    log: Path,
+) -> Path:
+    details = {
+        **toolchain.plan.to_json(),
+        "confirmed": toolchain.confirmed,
+        "effective_flags": flags,
+        "changed_files": changes,
+        "log": str(log),
+    }
+    return put_with_record(wheel, folder, details, toolchain.plan.layout.cache)

@@ -1,27 +1,53 @@
-"""Proves the toolchain in about a minute, through the tree's own crosstool and the plan's flags."""
+"""Proves the toolchain in about a minute, through the tree's own crosstool and the plan's flags.
 
+Only the real workspace knows the Python and the numpy that a release downloads for itself. So those
+are rehearsed there, once Bazel has fetched them.
+"""
+
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from tfrevive.bazel import assumptions
-from tfrevive.bazel.downloaded_python import is_fetched, rehearse_downloaded_python
 from tfrevive.bazel.launch import run_bazel
-from tfrevive.bazel.rehearsal_workspace import write_workspace
+from tfrevive.bazel.rehearsal_workspace import (
+    IMPORTER,
+    assumed_headers,
+    assumed_libraries,
+    assumed_programs,
+    extension_rule,
+    missing_programs,
+    write_workspace,
+)
 from tfrevive.catalog.model import Target
 from tfrevive.core.console import say, step
-from tfrevive.core.environment import SYSTEM_PATH
 from tfrevive.core.errors import ReviveError
-from tfrevive.core.process import Argv, run
+from tfrevive.core.ownership import scratch
+from tfrevive.core.process import SYSTEM_PATH, Argv, run
 from tfrevive.diagnose.failure import explained, faults_in
 from tfrevive.plan.bazel_flags import SHORT_RUN
 from tfrevive.plan.plan import Plan
-from tfrevive.toolchain.compilers import check_versions, instruction_sets, read_report
+from tfrevive.toolchain.compilers import EXTENSION, check_versions, instruction_sets, read_report
 from tfrevive.toolchain.setup import CHECKS
 from tfrevive.wheel.fatbin import CUBIN
 from tfrevive.wheel.reading import read_contents
 
 _LOAD = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).Report()"
 _FORCE = "The real build would fail in the same way. If you know better, pass --force."
+
+_REPOSITORY = "tf_revive_rehearsal"
+_PARTS = "@org_tensorflow//third_party"
+# A Python program as a tool is how TensorFlow's generators load what has been compiled.
+_BUILD = f"""
+py_binary(name = "importer", srcs = ["importer.py"], deps = ["{_PARTS}/py/numpy"])
+
+genrule(
+    name = "imported",
+    srcs = [":extension.so"],
+    outs = ["imported.txt"],
+    cmd = "$(location :importer) $< > $@",
+    tools = [":importer"],
+)
+"""
 
 
 def ensure_rehearsed(plan: Plan, state: str) -> None:
@@ -86,7 +112,7 @@ def rehearse(plan: Plan, state: str) -> list[str]:
 
 
 def _require_programs(plan: Plan) -> None:
-    if absent := assumptions.missing_programs(plan):
+    if absent := missing_programs(plan):
         raise ReviveError(
             f"The build calls programs that are missing: {', '.join(absent)}.",
             f"Install them with the system's packages, in one of {SYSTEM_PATH}. {_FORCE}",
@@ -95,8 +121,8 @@ def _require_programs(plan: Plan) -> None:
 
 def _assumed(target: Target) -> str:
     return (
-        f"The {len(assumptions.programs(target))} programs, {len(assumptions.headers(target))}"
-        f" headers and {len(assumptions.libraries(target))} libraries that it expects of the"
+        f"The {len(assumed_programs(target))} programs, {len(assumed_headers(target))}"
+        f" headers and {len(assumed_libraries(target))} libraries that it expects of the"
         " system are there"
     )
 
@@ -150,3 +176,26 @@ def _architectures(plan: Plan, library: Path) -> list[str]:
             f"Remove the flag or the patch that changes the architectures. {_FORCE}",
         )
     return [f"Its kernel has code for {', '.join(sorted(made))}"]
+
+
+def is_fetched(plan: Plan) -> bool:
+    return (plan.layout.output_base / "external/pypi_numpy").exists()
+
+
+def rehearse_downloaded_python(plan: Plan, cure: str) -> str:
+    """Returns what was seen, for people to read."""
+    layout, log = plan.layout, plan.layout.work / "logs/rehearsal-python.log"
+    log.unlink(missing_ok=True)
+    headers = [f"{_PARTS}/python_runtime:headers", f"{_PARTS}/py/numpy:headers"]
+    title = "Rehearsing with the Python that the source downloads"
+    with step(title), scratch(layout.work / "rehearsal-python") as folder:
+        (folder / "WORKSPACE").touch()
+        (folder / "BUILD").write_text(extension_rule(plan, headers, with_numpy=True) + _BUILD)
+        (folder / "importer.py").write_text(IMPORTER)
+        shutil.copyfile(EXTENSION, folder / EXTENSION.name)
+        rest = [f"--override_repository={_REPOSITORY}={folder}", f"@{_REPOSITORY}//:imported"]
+        argv = plan.bazel_command("build", *rest, startup=[SHORT_RUN])
+        if not (result := run_bazel(plan, argv, log, "Rehearsing")).ok:
+            result.check("The rehearsal", f"{explained(faults_in(log))}\n{cure}")
+    said = (layout.tree / f"bazel-bin/external/{_REPOSITORY}/imported.txt").read_text()
+    return f"{said.strip()}, which the source downloads"

@@ -1,15 +1,18 @@
-"""A Bazel workspace with the tree's rc files and toolchain rules, and none of its downloads."""
+"""A Bazel workspace with the tree's rc files and toolchain rules, and none of its downloads.
+
+It also looks for what every release's build takes for granted of the system. A release's
+`programs` and `headers` add to that.
+"""
 
 import shutil
 from pathlib import Path
 
-from tfrevive.bazel import assumptions
+from tfrevive.catalog.model import Target
 from tfrevive.core.files import make_writable
 from tfrevive.core.folders import PACKAGE
-from tfrevive.core.scratch import empty_folder
+from tfrevive.core.ownership import empty_folder
 from tfrevive.plan.plan import Plan
-from tfrevive.toolchain.compilers import PROBE
-from tfrevive.toolchain.extension import EXTENSION, copy_headers
+from tfrevive.toolchain.compilers import EXTENSION, PROBE, copy_headers
 
 # Bazel would download these for its own use.
 _FORWARDERS = PACKAGE / "demo/third_party/offline"
@@ -70,6 +73,21 @@ numpy = " and numpy " + sys.modules["numpy"].__version__ if "numpy" in sys.modul
 print("An extension compiles, imports and runs with Python " + sys.version.split()[0] + numpy)
 """
 
+# From the generating rules, the repository rules and the packaging script.
+_PROGRAMS = """
+    basename bash cat chmod cp date dirname env find git grep ln ls mkdir mktemp mv patch python
+    rm sed touch tr uname
+"""
+# From the sources, and from the headers that the official wheels carry.
+_HEADERS = """
+    arpa/inet.h dirent.h dlfcn.h execinfo.h fcntl.h fnmatch.h iconv.h netdb.h netinet/in.h poll.h
+    pthread.h pwd.h sched.h semaphore.h strings.h sys/ioctl.h sys/mman.h sys/param.h sys/select.h
+    sys/socket.h sys/stat.h sys/syscall.h sys/time.h sys/types.h sys/wait.h unistd.h
+"""
+_LINUX_HEADERS = "byteswap.h endian.h linux/futex.h malloc.h"
+# What the official wheels link, apart from the compiler's own libraries.
+_LIBRARIES = "dl m pthread"
+
 
 def write_workspace(plan: Plan, folder: Path) -> Path:
     """Returns the folder, which has another name if that one was taken."""
@@ -91,7 +109,7 @@ def write_workspace(plan: Plan, folder: Path) -> Path:
     (folder / "WORKSPACE").write_text("\n".join(lines) + "\n")
     (folder / "include").mkdir()
     (folder / "BUILD").write_text(_build_file(plan, copy_headers(plan, folder / "include")))
-    includes = "".join(f"#include <{name}>\n" for name in assumptions.headers(plan.target))
+    includes = "".join(f"#include <{name}>\n" for name in assumed_headers(plan.target))
     for name, text in (("low.cc", includes + _LOW), ("high.cc", _HIGH), ("importer.py", IMPORTER)):
         (folder / name).write_text(text)
     shutil.copyfile(EXTENSION, folder / EXTENSION.name)
@@ -121,7 +139,7 @@ def _build_file(plan: Plan, headers: list[str]) -> str:
         linkopts=linkopts,
         deps=[":kernel"] if cuda else [],
         imports=f"python -c 'import {modules}; print(sys.prefix)' > $@",
-        libraries=[f"-l{name}" for name in assumptions.libraries(target)],
+        libraries=[f"-l{name}" for name in assumed_libraries(target)],
         includes=[f"include/{name}" for name in headers],
     )
     rest += extension_rule(
@@ -129,3 +147,21 @@ def _build_file(plan: Plan, headers: list[str]) -> str:
     )
     system_libraries = ["-ldl", "-lpthread", "-lrt"] if target.system == "Linux" else []
     return (_KERNEL.format(system_libraries=system_libraries) if cuda else "") + rest
+
+
+def assumed_programs(target: Target) -> list[str]:
+    return [*_PROGRAMS.split(), *target.release.programs]
+
+
+def assumed_headers(target: Target) -> list[str]:
+    linux = [*_LINUX_HEADERS.split(), *target.release.headers] if target.system == "Linux" else []
+    return [*_HEADERS.split(), *linux]
+
+
+def assumed_libraries(target: Target) -> list[str]:
+    return [*_LIBRARIES.split(), *(["rt"] if target.system == "Linux" else [])]
+
+
+def missing_programs(plan: Plan) -> list[str]:
+    path = plan.environment["PATH"]
+    return [name for name in assumed_programs(plan.target) if not shutil.which(name, path=path)]

@@ -16,7 +16,7 @@ MOST_ON_A_CPU = 2
 
 def test_command(plan: Plan, patterns: Sequence[str]) -> list[str]:
     target = plan.target
-    tags = (*BACKENDS[target.backend].SKIP_TAGS, *_ALWAYS_SKIPPED, *target.release.skip_tags)
+    tags = (*BACKENDS[target.backend].skip_tags, *_ALWAYS_SKIPPED, *target.release.skip_tags)
     libraries = ":".join(map(str, plan.layout.library_folders))
     flags = [
         f"--test_tag_filters={','.join(f'-{tag}' for tag in tags)}",

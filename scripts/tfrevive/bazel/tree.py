@@ -1,19 +1,26 @@
-"""The working copy of the source. The original, which may be a user's checkout, is only read."""
+"""The patched copy of the source. The original, which may be a user's checkout, is only read."""
 
 from pathlib import Path
 
-from tfrevive.bazel.patches import CUDA_CONFIGURE, apply_patch, split_compilers
-from tfrevive.bazel.source_files import copy_source, source_files
 from tfrevive.bazel.tree_edits import carry_edits
-from tfrevive.bazel.tree_manifest import Manifest, other_lines, read_manifest, write_manifest
+from tfrevive.bazel.tree_manifest import (
+    Manifest,
+    copy_source,
+    other_lines,
+    read_manifest,
+    source_files,
+    write_manifest,
+)
 from tfrevive.catalog.model import CONFIGURE_RC, Own
 from tfrevive.core.console import step
-from tfrevive.core.errors import BadInput
-from tfrevive.core.files import beside, fingerprint, sha256_of
+from tfrevive.core.errors import BadInput, ReviveError
+from tfrevive.core.files import beside, fingerprint, sha256_of, write_atomically
 from tfrevive.core.folders import Cache
-from tfrevive.core.ownership import Written, inventory, status_of
-from tfrevive.core.scratch import finish_swap, scratch, swap
+from tfrevive.core.ownership import Written, finish_swap, inventory, scratch, status_of, swap
+from tfrevive.core.process import Argv, run
 from tfrevive.plan.plan import Plan
+
+CUDA_CONFIGURE = "third_party/gpus/cuda_configure.bzl"
 
 
 def ensure_tree(plan: Plan) -> None:
@@ -75,3 +82,35 @@ def changed_files(original: Path, tree: Path, cache: Cache | None = None) -> dic
 def source_state(tree: Path) -> str | None:
     """Changes whenever the checkout or the patches do."""
     return manifest.recipe if (manifest := read_manifest(tree)) else None
+
+
+def apply_patch(plan: Plan, patch: Path, folder: Path) -> None:
+    argv: Argv = [plan.layout.helper("patch"), "-p1", "--batch", "--forward", "--input", patch]
+    run([*argv, "--no-backup-if-mismatch"], env=plan.environment, cwd=folder).check(
+        f"Applying {patch.name}",
+        "It must be a unified diff against this release, as `git diff` writes one.",
+    )
+
+
+def split_compilers(tree: Path, nvcc_gcc: Path) -> None:
+    file = tree / CUDA_CONFIGURE
+    write_atomically(file, with_nvcc_gcc(file.read_text("utf-8"), nvcc_gcc).encode())
+
+
+def with_nvcc_gcc(text: str, gcc: Path) -> str:
+    """Edit cuda_configure.bzl, which fills the host's slot and nvcc's from one variable."""
+    slot, includes = '"%{gcc_host_compiler_path}": ', "host_compiler_includes + "
+    search = "_cuda_include_path("
+    edits = {
+        f"{slot}str(cc)": f'{slot}"{gcc}"',
+        # Without this, Bazel stops at the second compiler's headers as undeclared inclusions.
+        includes + search: f'{includes}["{gcc.parent.parent}"] + {search}',
+    }
+    for old, new in edits.items():
+        if text.count(old) != 1:
+            raise ReviveError(
+                f"{CUDA_CONFIGURE} has {text.count(old)} places that read {old!r}, not one.",
+                "This source cannot take a separate GCC for nvcc. Leave nvcc-gcc unset.",
+            )
+        text = text.replace(old, new)
+    return text

@@ -1,5 +1,6 @@
-"""Reads one tool's entry in a catalogue."""
+"""Reads the entry of one tool, or of one ready build, in a catalogue."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import cast, get_args
@@ -7,8 +8,9 @@ from urllib.parse import unquote
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from tfrevive.catalog.methods import RETARGET_TOOL_KEYS
+from tfrevive.catalog.locks import Pin, check_file_name, read_sha256
 from tfrevive.catalog.model import (
+    RETARGET_TOOL_KEYS,
     SYSTEMS,
     TOOL_KEYS,
     VERSIONED_KEYS,
@@ -16,16 +18,16 @@ from tfrevive.catalog.model import (
     Conda,
     Download,
     Git,
+    LeftOut,
     Own,
     Parts,
+    Ready,
     Source,
     Tool,
     Unpack,
     Wheels,
 )
-from tfrevive.catalog.pin import Pin, check_file_name, read_sha256
 from tfrevive.catalog.releases import RELEASE_KEYS, read_release
-from tfrevive.catalog.retarget_entries import read_left_out, read_library, read_wheels
 from tfrevive.core.errors import suggest
 from tfrevive.core.folders import PACKAGE, user_path
 from tfrevive.core.table import Table
@@ -58,6 +60,18 @@ KINDS = (
     *("official-wheel", "conda-tensorflow", "nvidia-wheels", "cudnn-runtime"),
 )
 _OF_WHEELS = ("tensorflow-wheel", "official-wheel", "nvidia-wheels")
+
+_TENSORFLOWS = ("official-wheel", "tensorflow-wheel", "conda-tensorflow")
+_LIBRARIES = ("nvidia-wheels", "cuda-runtime", "cudnn", "cudnn-runtime")
+_WITH_CUDA = ("capabilities", "cuda", "driver")
+_KEYS = (*_TENSORFLOWS, "python", *_LIBRARIES, *_WITH_CUDA, "glibc", "avx", "evidence")
+
+Tools = Mapping[str, Mapping[str, Tool]]
+
+WHEEL_NAME = re.compile(
+    r"(?a)(?P<project>\w+)-(?P<version>\d[\w.]*)-(cp(?P<major>\d)(?P<minor>\d+)|py3)"
+    r"-(?P<abi>\w+)-(?P<platform>\w+)[\w.]*\.whl"
+)
 
 
 def read_tool(kind: str, label: str, entry: Table, earlier: Tool | None) -> Tool:
@@ -180,3 +194,81 @@ def _origin(entry: Table, default: str = "unstated") -> str:
         return default
     cure = 'Write "computed", or "recipe: " and whose it is.'
     return entry.matching("checksum-from", r"computed|recipe: .+", cure)
+
+
+def read_ready(name: str, entry: Table, tools: Tools) -> Ready:
+    entry.allow(_KEYS)
+    kinds = [kind for kind in _TENSORFLOWS if kind in entry]
+    if len(kinds) != 1:
+        cure = f"Give exactly one of: {', '.join(_TENSORFLOWS)}."
+        raise entry.mistake(_TENSORFLOWS[0], "does not name one TensorFlow", cure)
+    tensorflow = _tool(entry, kinds[0], tools)
+    python = tensorflow if kinds[0] == "conda-tensorflow" else _tool(entry, "python", tools)
+    libraries = tuple(_tool(entry, kind, tools) for kind in _LIBRARIES if kind in entry)
+    for key in ("glibc", *(_WITH_CUDA if libraries else ())):
+        entry.need(key, str)
+    cards = entry.need("capabilities", str) if libraries else None
+    ready = Ready(
+        name=name,
+        tensorflow=tensorflow,
+        python=python,
+        libraries=libraries,
+        capabilities=None if cards is None else version_range(cards, entry, "capabilities"),
+        cuda=entry.dotted("cuda"),
+        driver=entry.dotted("driver"),
+        glibc=entry.dotted("glibc") or "",
+        avx=entry.need("avx", bool),
+        evidence=entry.get("evidence", str) or "Not tested.",
+        lock=entry.file.parent / "locks" / f"pip-{name}.toml",
+    )
+    if ready.kind == "official" and not ready.wheel:
+        raise entry.mistake("python", f"is {python.version}", "Name one that has a listed wheel.")
+    return ready
+
+
+def _tool(entry: Table, kind: str, tools: Tools) -> Tool:
+    if (label := entry.need(kind, str)) not in tools[kind]:
+        raise entry.mistake(kind, f"is {label!r}, which has no entry", suggest(label, tools[kind]))
+    return tools[kind][label]
+
+
+def python_of(wheel: Pin) -> str:
+    """Such as 3.8."""
+    return WHEEL_NAME.sub(r"\g<major>.\g<minor>", wheel.file)
+
+
+def read_wheels(entry: Table, origin: str) -> tuple[Pin, ...]:
+    if not (wheels := entry.tables("wheels")):
+        raise entry.mistake("wheels", "is empty", "List one for each Python.")
+    cure = "Write the name that the package index gives the wheel."
+    return tuple(
+        Pin(
+            file=wheel.allow(["file", "size", "sha256"]).matching("file", WHEEL_NAME.pattern, cure),
+            sha256=read_sha256(wheel),
+            checksum_from=origin,
+            size=wheel.need("size", int),
+        )
+        for wheel in wheels
+    )
+
+
+def read_library(entry: Table, earlier: Pin | None) -> Pin:
+    if earlier and "library" not in entry and "library-sha256" not in entry:
+        return earlier
+    return Pin(
+        file=check_file_name(entry.need("library", str), entry, "library"),
+        sha256=read_sha256(entry, "library-sha256"),
+        checksum_from="computed",
+    )
+
+
+def read_left_out(entry: Table) -> tuple[LeftOut, ...]:
+    return tuple(
+        LeftOut(
+            name=module.allow(["name", "kernels", "because", "ops"]).need("name", str),
+            kernels=module.matching("kernels", r"\w+", "Write a part of every kernel's name."),
+            because=module.need("because", str),
+            ops=module.texts("ops"),
+        )
+        for module in entry.tables("leaves-out")
+    )

@@ -6,9 +6,16 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
-from tfrevive.catalog.entries import KINDS, read_tool, starting_point, version_range, version_ranges
-from tfrevive.catalog.methods import METHOD_KEYS, is_for, method_of
+from tfrevive.catalog.entries import (
+    KINDS,
+    read_ready,
+    read_tool,
+    starting_point,
+    version_range,
+    version_ranges,
+)
 from tfrevive.catalog.model import (
+    METHOD_KEYS,
     NAME,
     REPLACE,
     SETTABLE_KEYS,
@@ -17,8 +24,9 @@ from tfrevive.catalog.model import (
     Limit,
     Setting,
     Tool,
+    is_for,
+    method_of,
 )
-from tfrevive.catalog.ready_entries import read_ready
 from tfrevive.core.errors import suggest
 from tfrevive.core.folders import PROJECT
 from tfrevive.core.table import Table, read_toml

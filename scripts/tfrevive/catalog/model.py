@@ -9,8 +9,7 @@ from typing import Literal
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from tfrevive.catalog.locks import read_lock
-from tfrevive.catalog.pin import Pin
+from tfrevive.catalog.locks import Pin, read_lock
 from tfrevive.core.files import fingerprint, listing, sha256_of
 from tfrevive.core.findings import Severity
 
@@ -50,6 +49,23 @@ INSTALL_FORMAT = 2
 
 Unpack = Literal["archive", "runfile", "program", "installer", "driver"]
 Backend = Literal["cuda", "sycl", "cpu"]
+
+# TOOL_KEYS for a target that retargets an official wheel, in the order in which they are chosen.
+# Its CUDA, cuDNN and GCC only serve to check and to install the result.
+RETARGET_TOOL_KEYS = {
+    "tensorflow": "tensorflow-wheel",
+    "ptx-compiler": "ptx-compiler",
+    "python": "python",
+    "cuda": "cuda-runtime",
+    "cudnn": "cudnn",
+    "host-gcc": "gcc",
+}
+# By the method that makes a target: the keys that name its tools, and all the keys that it has.
+METHOD_TOOLS = {"bazel": TOOL_KEYS, "retarget": RETARGET_TOOL_KEYS}
+METHOD_KEYS = {
+    "bazel": tuple(key for key in SETTABLE_KEYS if key != "ptx-compiler"),
+    "retarget": (*RETARGET_TOOL_KEYS, "capabilities"),
+}
 
 
 def repository_key(name: str) -> str:
@@ -420,3 +436,14 @@ class Catalog:
         texts = {key: setting.text for key, setting in self.targets[name].items()}
         evidence = texts.get("evidence", "Not tested.")
         return {"name": name, "summary": texts.get("summary", ""), "evidence": evidence}
+
+
+def method_of(settings: Mapping[str, Setting]) -> str:
+    return settings["method"].text if "method" in settings else "bazel"
+
+
+def is_for(method: str, key: str) -> bool:
+    """Whether a target of that method can have the key."""
+    if key == "system" or f"{key}.".startswith(REPLACE):
+        return method == "bazel"
+    return key not in SETTABLE_KEYS or key in METHOD_KEYS[method]

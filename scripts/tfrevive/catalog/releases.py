@@ -1,10 +1,10 @@
-"""Reads the keys that only a TensorFlow entry has."""
+"""Reads the keys that only a TensorFlow entry has, and the Bazel labels of its artifacts."""
 
 import re
 from collections.abc import Callable
 
-from tfrevive.catalog.artifacts import is_label
 from tfrevive.catalog.model import NAME, TOOL_KEYS, Release
+from tfrevive.core.errors import BadInput, suggest
 from tfrevive.core.table import Table
 
 RELEASE_KEYS = (
@@ -14,6 +14,15 @@ RELEASE_KEYS = (
     *("downloads-python", "artifact-disk-mb", "needs-cudnn", "links-cuda", "defaults"),
     *("tools", "evidence"),
 )
+
+PACKAGE_TARGET = "//tensorflow/tools/pip_package:build_pip_package"
+# These two have packaging steps of their own. Any other artifact is a folder of Bazel's outputs.
+ARTIFACTS = {
+    "wheel": PACKAGE_TARGET,
+    "libtensorflow": "//tensorflow/tools/lib_package:libtensorflow",
+}
+_LABEL = re.compile(r"(?a)(@[\w.-]+)?//[\w./+@-]*(:[\w./+@=,~-]+)?(?<!//)")
+_PATTERN = re.compile(r".*(\.\.\.|:all|:all-targets|:\*)")
 
 
 def read_release(entry: Table, earlier: Release) -> Release:
@@ -108,3 +117,19 @@ def _modules(entry: Table) -> tuple[str, ...]:
         if not all(part.isidentifier() for part in name.split(".")):
             raise entry.mistake("imports", f"has {name!r}", "Write each as Python imports it.")
     return entry.texts("imports")
+
+
+def is_label(text: str) -> bool:
+    return bool(_LABEL.fullmatch(text)) and not _PATTERN.fullmatch(text)
+
+
+def labels_of(artifact: str, release: Release) -> tuple[str, ...]:
+    known = {**release.artifacts, **{name: (label,) for name, label in ARTIFACTS.items()}}
+    if artifact in known:
+        return known[artifact]
+    if is_label(artifact):
+        return (artifact,)
+    example = "one whole Bazel label, such as //tensorflow/lite/c:tensorflowlite_c"
+    if _PATTERN.fullmatch(artifact):
+        raise BadInput(f"--artifact '{artifact}' is a pattern of many labels.", f"Give {example}")
+    raise BadInput(f"--artifact is '{artifact}'.", f"{suggest(artifact, known)} Or give {example}")

@@ -13,8 +13,8 @@ from tfrevive.core.errors import BadInput
 from tfrevive.core.files import sha256_of
 from tfrevive.core.folders import Cache, user_path
 from tfrevive.doctor.taking import as_host
-from tfrevive.mirror.bundle_archive import check_archive_name, top_folder
-from tfrevive.mirror.old_glibc import glibc_for
+from tfrevive.mirror.bundle import check_archive_name, top_folder
+from tfrevive.mirror.packages import glibc_for
 from tfrevive.runtime.additions import read_additions
 from tfrevive.runtime.ready import ready_subject
 from tfrevive.wheel.subject import Subject

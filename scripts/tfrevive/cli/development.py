@@ -10,11 +10,10 @@ from packaging.requirements import Requirement
 
 from tfrevive.cli.exits import reporting
 from tfrevive.core.console import step
-from tfrevive.core.environment import pip_settings
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import locked
 from tfrevive.core.folders import PROJECT
-from tfrevive.core.process import run
+from tfrevive.core.process import pip_settings, run
 
 
 def provide_development_packages(project: Path) -> None:

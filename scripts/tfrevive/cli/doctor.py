@@ -8,8 +8,8 @@ from tfrevive.cli.doctor_text import report_json, report_text
 from tfrevive.cli.options import Options
 from tfrevive.core.console import say, show, show_json
 from tfrevive.core.folders import user_path
-from tfrevive.doctor.advice import Practice
-from tfrevive.doctor.described_machine import Patient, as_argument
+from tfrevive.doctor.practice import Practice
+from tfrevive.machine.described import Patient, as_argument
 from tfrevive.workflows import doctor as workflows
 
 

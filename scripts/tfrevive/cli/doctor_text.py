@@ -7,10 +7,10 @@ from dataclasses import asdict, replace
 
 from tfrevive.core.console import size_text
 from tfrevive.doctor.advice import Advice, Candidate
-from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.estimate import Estimate
 from tfrevive.doctor.routes import Route
 from tfrevive.machine.cards import alike, candidates, capability_of, last_driver_of, model_of
+from tfrevive.machine.described import Patient
 from tfrevive.machine.march import best_march
 from tfrevive.machine.profile import Card, Profile
 

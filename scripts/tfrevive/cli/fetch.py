@@ -8,7 +8,7 @@ from tfrevive.cli.wheel import subject_of
 from tfrevive.core.console import say, show, size_text
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import Cache, user_path
-from tfrevive.mirror.own_packages import REQUIREMENTS
+from tfrevive.mirror.packages import REQUIREMENTS
 from tfrevive.workflows import fetch as workflows
 from tfrevive.workflows import retarget
 

@@ -9,9 +9,9 @@ from tfrevive.core.console import say
 from tfrevive.core.errors import BadInput
 from tfrevive.core.findings import Finding
 from tfrevive.doctor.advice import advise
-from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.routes import Route
 from tfrevive.machine.cards import capability_of
+from tfrevive.machine.described import Patient
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.resolve import NONE, resolve_target
 from tfrevive.smoke.real_card import is_for

@@ -17,17 +17,17 @@ from tfrevive.cli.wheel import subject_of
 from tfrevive.core.console import say, show
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import Cache, user_path
-from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.routes import loads_on
 from tfrevive.doctor.taking import completed
+from tfrevive.machine.described import Patient
 from tfrevive.machine.detect import this_machine
 from tfrevive.machine.profile import Profile
 from tfrevive.runtime.additions import read_additions
 from tfrevive.runtime.choice import Choice, Request
+from tfrevive.runtime.environment import DEMO_DISTRIBUTION, python_for, requirements_for
 from tfrevive.runtime.installation import LOG, check_destination, remembered
-from tfrevive.runtime.needs import DEMO_DISTRIBUTION, python_for, requirements_for
 from tfrevive.runtime.ready import ready_subject
-from tfrevive.smoke.card_report import card_notes
+from tfrevive.smoke.card_trial import card_notes
 from tfrevive.smoke.real_card import NAME, VIRTUAL_NAME
 from tfrevive.smoke.report import require_clear
 from tfrevive.wheel.audit import running_findings

@@ -12,7 +12,7 @@ from tfrevive.core.files import fingerprint
 from tfrevive.core.folders import user_path
 from tfrevive.core.ownership import inventory
 from tfrevive.core.secrets import scrubbed
-from tfrevive.doctor.described_machine import Patient, named_patient, this_patient
+from tfrevive.machine.described import Patient, named_patient, this_patient
 from tfrevive.machine.profile import Profile
 from tfrevive.machine.profile_file import profile_text, read_profile
 from tfrevive.plan.resolve import as_typed

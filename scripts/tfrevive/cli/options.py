@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tfrevive.catalog.load import load_catalog
-from tfrevive.catalog.methods import method_of
-from tfrevive.catalog.model import Catalog, Target
+from tfrevive.catalog.model import Catalog, Target, method_of
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import user_path
 from tfrevive.machine.profile import Profile

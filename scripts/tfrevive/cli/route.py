@@ -10,9 +10,9 @@ from tfrevive.core.console import confirmed, say
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import Cache, user_path
 from tfrevive.doctor.advice import advise
-from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.routes import Route
 from tfrevive.doctor.taking import reasons, take_route
+from tfrevive.machine.described import Patient
 from tfrevive.machine.profile import Profile
 from tfrevive.wheel.reading import read_contents
 from tfrevive.wheel.subject import Subject

@@ -10,10 +10,10 @@ from tfrevive.core.console import say, show, show_json
 from tfrevive.core.folders import Cache, user_path
 from tfrevive.machine.examine import examine
 from tfrevive.machine.profile import Profile
+from tfrevive.runtime.environment import python_for
 from tfrevive.runtime.inspection import is_installation, read_installation
-from tfrevive.runtime.needs import python_for
 from tfrevive.smoke.report import require_clear, summary_json
-from tfrevive.wheel.audit_text import audit_text
+from tfrevive.wheel.audit import audit_text
 from tfrevive.wheel.subject import Subject, find_subject, subject_for
 from tfrevive.workflows import wheel as workflows
 
@@ -88,7 +88,7 @@ def _wheel_path(options: Options) -> Path:
         )
         raise SystemExit(0)
     # Importing requests would slow the audit of a file.
-    from tfrevive.toolchain.named_wheel import named_wheel
+    from tfrevive.toolchain.single_file import named_wheel
 
     series = [text for text in options.set or () if text.startswith("python=")]
     python = options.resolve().tools["python"].version if series else None

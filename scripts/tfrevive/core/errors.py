@@ -1,8 +1,12 @@
-"""Failures that a user is told about without a traceback."""
+"""Failures that a user is told about without a traceback, and the names that they suggest."""
 
-from collections.abc import Iterable
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from tfrevive.core.near_names import in_order, nearest_names
+_DOTTED = re.compile(r"(.*?)(\d{1,9}(?:\.\d{1,9})+)(.*)")
+_WHOLE = re.compile(r"(.*?)(\d{1,9})()")
 
 
 class ReviveError(Exception):
@@ -35,3 +39,69 @@ def suggest(word: str, valid: Iterable[str]) -> str:
     """The cure for a name or a version that is not among `valid`."""
     choices = in_order(valid)
     return f"{did_you_mean(word, choices)}Choose from: {', '.join(choices)}."
+
+
+class _Numbered(NamedTuple):
+    """`official-2.14-cpu` has the stem `official-`, the number (2, 14) and the variant `-cpu`."""
+
+    name: str
+    stem: str
+    number: tuple[int, ...]
+    variant: str
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Alphabetical, except that 3.8 comes before 3.11."""
+    return sorted(set(names), key=lambda name: re.sub(r"\d+", lambda m: m[0].zfill(12), name))
+
+
+def nearest_names(word: str, valid: Iterable[str]) -> list[str]:
+    """The nearest first. A version can have two: the one below it and the one above."""
+    word, choices = word.strip().lower(), in_order(valid)
+    asked = _numbered(word)
+    by_number = _neighbours(asked, choices) if asked else []
+    if by_number and asked and (len(asked.number) > 1 or not asked.stem):
+        return by_number
+    # A name that was only cut short is completed to the first that it could be.
+    completed = [choice for choice in choices if word and choice.startswith(word)]
+    return completed[:1] or by_number or _spelt_like(word, choices)
+
+
+def _spelt_like(word: str, choices: Sequence[str]) -> list[str]:
+    close = difflib.get_close_matches(word, choices, n=5, cutoff=0.5)
+    return sorted(close, key=lambda choice: -_shared(word, choice))[:1]
+
+
+def _shared(first: Sequence[object], second: Sequence[object]) -> int:
+    """The length of the beginning that they have in common."""
+    differing = (n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differing, min(len(first), len(second)))
+
+
+def _numbered(name: str) -> _Numbered | None:
+    if not (match := _DOTTED.fullmatch(name) or _WHOLE.fullmatch(name)):
+        return None
+    stem = "" if match[1] == "v" else match[1]
+    return _Numbered(name, stem, tuple(map(int, match[2].split("."))), match[3])
+
+
+def _neighbours(asked: _Numbered, choices: Sequence[str]) -> list[str]:
+    def distance(other: _Numbered) -> list[int]:
+        return [abs(a - b) for a, b in zip(asked.number, other.number, strict=False)]
+
+    numbered = list(filter(None, map(_numbered, choices)))
+    family = [it for it in numbered if it.stem == asked.stem]
+    if not family and len(asked.number) > 1:
+        # A bare version, or a misspelt stem, among names such as `official-2.14`.
+        dotted = [it for it in numbered if len(it.number) > 1]
+        stems = _spelt_like(asked.stem, [it.stem for it in dotted])
+        family = [it for it in dotted if it.stem in stems or not stems]
+    series = max((_shared(asked.number, it.number) for it in family), default=0)
+    family = [it for it in family if _shared(asked.number, it.number) == series]
+    family = [it for it in family if it.variant == asked.variant] or family
+    family.sort(key=lambda it: it.number)
+    if series == len(asked.number):
+        return [it.name for it in family[:1]]
+    below = [it for it in family if it.number < asked.number]
+    pair = [*below[-1:], *family[len(below) :][:1]]
+    return [it.name for it in sorted(pair, key=lambda it: distance(it)[: series + 1])]

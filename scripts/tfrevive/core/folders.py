@@ -57,9 +57,3 @@ class Cache:
     @property
     def folders(self) -> tuple[Path, ...]:
         return self.downloads, self.tools, self.work, self.bazel_downloads, self.bazel_results
-
-    def create(self) -> None:
-        # That module needs this class, and `plan` never gets here.
-        from tfrevive.core.cache import create
-
-        create(self)

@@ -1,9 +1,10 @@
-"""The one place that starts other programs."""
+"""The one place that starts other programs. They get nearly none of the user's environment."""
 
 import os
 import shlex
 import signal
 import subprocess
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,7 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from tfrevive.core.errors import ReviveError
+from tfrevive.core.errors import BadInput, ReviveError
+from tfrevive.core.pip_settings import UnreadableSettings, pip_variables
 from tfrevive.core.secrets import without_credentials
 
 LONGEST_LINE = 1 << 16
@@ -26,6 +28,12 @@ kill -KILL -"$1"
 """
 
 Argv = Sequence[str | Path]
+
+# Without /usr/local, where a second CUDA, GCC or Bazel usually lives.
+SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
+CERTIFICATE_FILES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO")
+_PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy")
+_NETWORK = {*_PROXIES, *map(str.upper, _PROXIES), *CERTIFICATE_FILES, "SSL_CERT_DIR"}
 
 
 @dataclass(frozen=True)
@@ -186,3 +194,26 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 def _signal(process: subprocess.Popen[bytes], number: int) -> None:
     with suppress(ProcessLookupError):
         os.killpg(process.pid, number)
+
+
+def clean_environment(*programs: Path) -> dict[str, str]:
+    """A fixed environment, with the folders in `programs` first on PATH."""
+    return {
+        "PATH": ":".join([*map(str, programs), SYSTEM_PATH]),
+        # TensorFlow's repository rules fail on any stderr output, even a locale warning.
+        "LC_ALL": "C",
+        "PYTHONNOUSERSITE": "1",
+    }
+
+
+def network_settings() -> dict[str, str]:
+    """The user's proxy and certificate settings. They can hold passwords: never store them."""
+    return {name: value for name, value in os.environ.items() if name in _NETWORK}
+
+
+def pip_settings(verb: str, venv: Path = Path(sys.prefix), *also: str) -> dict[str, str]:
+    """What `pip VERB` needs to reach the user's index. `also` names more settings to follow."""
+    try:
+        return {**pip_variables(verb, venv, *also), **network_settings()}
+    except UnreadableSettings as error:
+        raise BadInput(*error.args) from None

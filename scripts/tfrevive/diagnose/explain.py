@@ -10,11 +10,9 @@ from typing import BinaryIO
 from tfrevive.core.errors import BadInput
 from tfrevive.core.findings import Finding
 from tfrevive.diagnose.clues import Clues, clues_around, clues_for
-from tfrevive.diagnose.knowledge import Fault, load_knowledge
+from tfrevive.diagnose.knowledge import Fault, Sign, load_knowledge
 from tfrevive.diagnose.matcher import Matcher, Sighting
-from tfrevive.diagnose.not_logs import refuse_other_formats
-from tfrevive.diagnose.reader import Block, blocks, skip
-from tfrevive.diagnose.signs import Sign
+from tfrevive.diagnose.reader import Block, blocks, refuse_other_formats, skip
 
 HEAD = 4096
 

@@ -3,13 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from tfrevive.diagnose.evidence import Evidence, evidence_at
-from tfrevive.diagnose.first_error import FURTHEST, announces, error_after, place_in
-from tfrevive.diagnose.knowledge import Fault
+from tfrevive.diagnose.evidence import (
+    FURTHEST,
+    Evidence,
+    announces,
+    error_after,
+    evidence_at,
+    place_in,
+)
+from tfrevive.diagnose.knowledge import Fault, Sign
 from tfrevive.diagnose.normalise import unsqueezed_position
 from tfrevive.diagnose.reader import Block
 from tfrevive.diagnose.search import finder
-from tfrevive.diagnose.signs import Sign
 
 BLOCKS_BETWEEN_NARROWINGS = 16
 UNRECOGNISED = "unrecognised-failure"

@@ -1,9 +1,10 @@
-"""Reads a log of any size in overlapping blocks, whatever the length of its lines."""
+"""Reads a log of any size in overlapping blocks, and refuses a file that is no log."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from tfrevive.core.errors import BadInput
 from tfrevive.diagnose.normalise import squeeze, without_markup
 
 BLOCK = 1 << 19
@@ -11,6 +12,19 @@ BLOCK = 1 << 19
 BEHIND, AHEAD = 2048, 4096
 # The spare kilobyte allows for a tag or a colour code that a block's edge cuts in two.
 OVERLAP = BEHIND + AHEAD + 1024
+
+_PIPE = "Pipe its text in: {} FILE | invoke explain --log -"
+_COPY = "Copy the text of the log into a plain text file, and name that."
+_FORMATS = {
+    (b"\x1f\x8b",): ("compressed with gzip", _PIPE.format("zcat")),
+    (b"\xfd7zXZ",): ("compressed with xz", _PIPE.format("xzcat")),
+    (b"\x28\xb5\x2f\xfd",): ("compressed with zstd", _PIPE.format("zstdcat")),
+    (b"BZh",): ("compressed with bzip2", _PIPE.format("bzcat")),
+    (b"PK\x03\x04",): ("a zip archive, a wheel or an office document", _COPY),
+    (b"%PDF", b"\x89PNG", b"\xff\xd8\xff"): ("a PDF document or a picture", _COPY),
+    (b"\x7fELF",): ("a program, a library or a core dump", _COPY),
+    (b"\xff\xfe", b"\xfe\xff"): ("UTF-16 text", _PIPE.format("iconv -f UTF-16 -t UTF-8")),
+}
 
 
 @dataclass(frozen=True)
@@ -51,3 +65,10 @@ def skip(stream: BinaryIO, size: int) -> int:
 
 def _squeezed_size(raw: bytes) -> int:
     return len(squeeze(without_markup(raw)))
+
+
+def refuse_other_formats(head: bytes, name: str) -> None:
+    """To find nothing in one of these would look like good news."""
+    for signatures, (description, cure) in _FORMATS.items():
+        if head.startswith(signatures):
+            raise BadInput(f"{name} is {description}, and a log must be plain UTF-8 text.", cure)

@@ -7,17 +7,15 @@ from typing import Literal
 
 from tfrevive.core.findings import Finding, errors_in
 from tfrevive.doctor.choice import Choice, choices
-from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.estimate import Estimate, check_disk, check_supplies, has_unpublished_files
 from tfrevive.doctor.obstacles import obstacles
 from tfrevive.doctor.platforms import platform_finding
 from tfrevive.doctor.practice import Practice
 from tfrevive.doctor.routes import Route, plan_for, routes
 from tfrevive.machine.cards import candidates, capability_of, model_of
+from tfrevive.machine.described import Patient
 from tfrevive.machine.profile import Card
-from tfrevive.machine.storage import disk_of
-
-__all__ = ["Advice", "Candidate", "Practice", "Verdict", "advise", "cpu_routes"]
+from tfrevive.machine.resources import disk_of
 
 Verdict = Literal["build", "official", "none", "unclear"]
 _ORDER = ("error", "warning", "info")

@@ -6,12 +6,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from tfrevive.catalog.methods import is_for
-from tfrevive.catalog.model import Bundled, Catalog, Target
+from tfrevive.catalog.model import Bundled, Catalog, Target, is_for
 from tfrevive.core.errors import BadInput
 from tfrevive.core.findings import Finding, errors_in
-from tfrevive.doctor.described_machine import Patient
 from tfrevive.machine.cards import LOWEST_CAPABILITY, within_reach
+from tfrevive.machine.described import Patient
 from tfrevive.plan.compatibility import check_tools
 from tfrevive.plan.profile_rules import (
     check_avx,
@@ -20,7 +19,8 @@ from tfrevive.plan.profile_rules import (
     check_runner,
     profile_settings,
 )
-from tfrevive.plan.resolve import find_tool, resolve_target
+from tfrevive.plan.resolve import resolve_target
+from tfrevive.plan.tool_choice import find_tool
 
 
 @dataclass(frozen=True)

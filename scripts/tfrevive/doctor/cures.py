@@ -7,13 +7,12 @@ from tfrevive.catalog.model import Target
 from tfrevive.core.findings import Finding
 from tfrevive.diagnose.explain import Diagnosis
 from tfrevive.diagnose.knowledge import Fit, load_knowledge
-from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.driver_cures import matching_library, newer_driver, right_branch
-from tfrevive.doctor.logged_machine import logged_patient
 from tfrevive.doctor.platforms import platform_finding
 from tfrevive.doctor.practice import Practice
 from tfrevive.doctor.release_routes import series_of
 from tfrevive.doctor.route_cures import Case, quickest, ready_install, suitable_tools
+from tfrevive.machine.described import Patient, logged_patient
 
 
 def fitted(

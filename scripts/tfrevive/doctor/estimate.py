@@ -11,7 +11,7 @@ from tfrevive.core.console import size_text
 from tfrevive.core.findings import Finding
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import is_claimed
-from tfrevive.machine.storage import Disk
+from tfrevive.machine.resources import Disk
 from tfrevive.plan.bazel_flags import JOB_MEMORY_MB
 from tfrevive.plan.plan import Plan
 from tfrevive.toolchain.space import MEGABYTE, download_size, unpacked_size

@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from packaging.version import Version
 
 from tfrevive.core.findings import Finding, Severity
-from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.platforms import wsl_findings
-from tfrevive.doctor.typed_cards import list_ids
 from tfrevive.machine.cards import (
     LOWEST_CAPABILITY,
     candidates,
@@ -17,7 +15,9 @@ from tfrevive.machine.cards import (
     model_of,
     within_reach,
 )
+from tfrevive.machine.described import Patient
 from tfrevive.machine.profile import Card, Profile
+from tfrevive.machine.typed_cards import list_ids
 from tfrevive.plan.profile_rules import check_name
 
 # NVIDIA's regular support for Kepler notebooks ended here, though 470 still lists their ids.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from tfrevive.catalog.model import Catalog
 from tfrevive.core.folders import Cache
 from tfrevive.doctor.choice import Choice
-from tfrevive.doctor.described_machine import Patient
 from tfrevive.machine.cards import capability_of
+from tfrevive.machine.described import Patient
 from tfrevive.machine.profile import Profile
 
 FOLDER = "tensorflow-env"

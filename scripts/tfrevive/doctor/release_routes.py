@@ -7,11 +7,11 @@ from packaging.version import Version
 
 from tfrevive.catalog.model import Target
 from tfrevive.doctor.choice import Choice, choices, with_release
-from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.practice import FOLDER, Practice
 from tfrevive.doctor.routes import Route, made_routes, routes
 from tfrevive.machine.cards import capability_of
-from tfrevive.plan.resolve import find_tool
+from tfrevive.machine.described import Patient
+from tfrevive.plan.tool_choice import find_tool
 
 _OFFICIAL_PTX = Version("3.5")
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tfrevive.catalog.model import Target
-from tfrevive.doctor.described_machine import Patient
-from tfrevive.doctor.logged_machine import UNNAMED_CARD
 from tfrevive.doctor.practice import Practice
 from tfrevive.doctor.release_routes import Offer, offer, same_interface
 from tfrevive.doctor.routes import Route
+from tfrevive.machine.described import UNNAMED_CARD, Patient
 from tfrevive.machine.profile import Card
 
 _WAYS = {

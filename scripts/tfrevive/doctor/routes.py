@@ -8,10 +8,10 @@ from tfrevive.catalog.model import Catalog, Ready, Target
 from tfrevive.core.console import size_text
 from tfrevive.core.findings import Finding, errors_in
 from tfrevive.doctor.choice import Choice
-from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.estimate import Estimate, estimate
 from tfrevive.doctor.practice import Practice
 from tfrevive.machine.cards import capability_of, within_reach
+from tfrevive.machine.described import Patient
 from tfrevive.machine.march import best_march, has_flag
 from tfrevive.machine.profile import Card, Profile
 from tfrevive.plan.plan import Plan, make_plan

@@ -7,10 +7,10 @@ from dataclasses import replace
 from tfrevive.core.errors import BadInput, suggest
 from tfrevive.core.findings import errors_in
 from tfrevive.doctor.advice import Advice, cpu_routes
-from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.practice import Practice
 from tfrevive.doctor.routes import Route, loads_on
 from tfrevive.machine.cards import capability_of
+from tfrevive.machine.described import Patient
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.profile_rules import SYSROOT_GLIBC
 

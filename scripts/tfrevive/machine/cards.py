@@ -7,8 +7,7 @@ from functools import cache
 from packaging.version import Version
 
 from tfrevive.machine.card_names import find_models
-from tfrevive.machine.chips import last_driver_for
-from tfrevive.machine.models import Model, known_models
+from tfrevive.machine.models import Model, known_models, last_driver_for
 from tfrevive.machine.profile import Card, Profile
 
 # No release of TensorFlow, official or not, runs on less.

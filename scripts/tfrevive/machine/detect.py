@@ -1,18 +1,17 @@
 """Reads the part of this computer's Profile that takes milliseconds. examine.py adds the rest."""
 
+import ctypes
 import os
 import platform
 import re
 import shutil
 from pathlib import Path
 
-from tfrevive.core.environment import SYSTEM_PATH, clean_environment
-from tfrevive.core.process import run
+from tfrevive.core.process import SYSTEM_PATH, clean_environment, run
 from tfrevive.machine.macos import with_mac_details
 from tfrevive.machine.profile import Profile
 from tfrevive.machine.queries import file_text
 from tfrevive.machine.resources import available_memory, usable_cores, usable_memory
-from tfrevive.machine.windows import windows_machine
 
 # What every release's scripts call without checking. The rehearsal looks for the rest.
 HOST_PROGRAMS = (
@@ -76,3 +75,25 @@ def _library_in(listing: str, name: str) -> Path | None:
 def newest_glibcxx(library: Path) -> str | None:
     numbers = re.findall(rb"\0GLIBCXX_3\.4\.(\d+)(?=\0)", library.read_bytes())
     return f"3.4.{max(map(int, numbers))}" if numbers else None
+
+
+def windows_machine() -> Profile:
+    """Its CPU's flags and its cards are left unknown. This has never run on Windows."""
+    architecture = platform.machine().lower()
+    return Profile(
+        system="Windows",
+        architecture="x86_64" if architecture == "amd64" else architecture,
+        glibc=None,
+        glibcxx=None,
+        cpu=os.environ.get("PROCESSOR_IDENTIFIER"),
+        cpu_flags=frozenset(),
+        cores=os.cpu_count() or 1,
+        memory_mb=max(_memory() >> 20, 1),
+    )
+
+
+def _memory() -> int:
+    # MEMORYSTATUSEX is eight 64-bit words. The first holds its size, the second the memory's.
+    status = (ctypes.c_uint64 * 8)(64)
+    vars(ctypes)["windll"].kernel32.GlobalMemoryStatusEx(status)
+    return int(status[1])

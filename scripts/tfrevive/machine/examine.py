@@ -6,9 +6,8 @@ from pathlib import Path
 
 from tfrevive.core.findings import Finding
 from tfrevive.machine.detect import this_machine
-from tfrevive.machine.linux_cards import has_open_module, survey_cards
+from tfrevive.machine.linux_devices import has_open_module, opencl_devices, survey_cards
 from tfrevive.machine.macos import mac_cards
-from tfrevive.machine.opencl import opencl_devices
 from tfrevive.machine.profile import Profile
 from tfrevive.machine.queries import file_text
 from tfrevive.machine.resources import ROOT

@@ -1,4 +1,7 @@
-"""The list of known cards. To renew it: python -m tfrevive.machine.models /path/to/pci.ids"""
+"""The known cards, and what each one's chip implies.
+
+To renew the list: python -m tfrevive.machine.models /path/to/pci.ids
+"""
 
 import re
 import sys
@@ -7,7 +10,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from tfrevive.machine.chips import Chip, find_chip
+import tomli
+
 from tfrevive.machine.profile import PCI_VENDORS, Vendor
 
 LIST = Path(__file__).with_name("pci_cards.tsv")
@@ -17,6 +21,44 @@ _CREDIT = """\
 # Copyright Martin Mares and Albert Pool; used under the 3-clause BSD License: pci_cards.LICENSE.
 """
 _NOT_A_GPU = re.compile(r"audio|bridge|controller|switch|usb|reserved", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chip:
+    family: str
+    capability: str | None = None
+    last_driver: int | None = None
+    """NVIDIA's last driver branch for it, or None while the newest still serves it."""
+    spir: bool = False
+
+
+@cache
+def find_chip(vendor: Vendor, name: str) -> Chip | None:
+    return next((chip for start, chip in _chips().get(vendor, ()) if re.match(start, name)), None)
+
+
+def known_capabilities() -> list[str]:
+    return list(dict.fromkeys(chip.capability for _, chip in _chips()["nvidia"] if chip.capability))
+
+
+def last_driver_for(capability: str) -> int | None:
+    known = (chip for _, chip in _chips()["nvidia"] if chip.capability == capability)
+    return next((chip.last_driver for chip in known), None)
+
+
+@cache
+def _chips() -> dict[Vendor, list[tuple[str, Chip]]]:
+    data = tomli.loads(Path(__file__).with_name("chips.toml").read_text("utf-8"))
+    return {
+        "nvidia": [
+            (start, Chip(family=row["family"], capability=n, last_driver=row.get("last-driver")))
+            for row in data["nvidia"]
+            for start, n in row["capabilities"].items()
+        ],
+        "amd": [
+            (row["chips"], Chip(family=row["family"], spir=row["spir"])) for row in data["amd"]
+        ],
+    }
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from tfrevive.core.environment import SYSTEM_PATH
 from tfrevive.core.errors import ReviveError
-from tfrevive.core.process import run
+from tfrevive.core.process import SYSTEM_PATH, run
 
 # A driver can take many seconds to wake a sleeping card.
 PATIENCE_SECONDS = 30.0

@@ -1,10 +1,14 @@
-"""How much memory and how many cores this process may use. Bazel's old JDK cannot tell."""
+"""The memory, cores and disk that this process may use. Bazel's old JDK cannot tell."""
 
 import math
 import os
 import re
+import shutil
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+
+from tfrevive.machine.queries import file_text
 
 ROOT = Path("/")
 
@@ -56,3 +60,33 @@ def _groups(root: Path, controller: str) -> Iterator[Path]:
 
 def _text(file: Path) -> str:
     return file.read_text() if file.is_file() else ""
+
+
+@dataclass(frozen=True)
+class Disk:
+    free: int
+    """Bytes."""
+    filesystem: str | None
+    options: frozenset[str]
+    writable: bool
+
+
+def nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.parents) if os.path.exists(path))
+
+
+def disk_of(folder: Path, root: Path = ROOT) -> Disk:
+    existing = nearest_existing(folder)
+    deepest, filesystem, options = -1, None, ""
+    for line in file_text(root / "proc/self/mounts").splitlines():
+        _, escaped, kind, flags, *_ = line.split(" ")
+        point = Path(re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), escaped))
+        # Of two mounts on one point, the later hides the earlier.
+        if folder.is_relative_to(point) and len(point.parts) >= deepest:
+            deepest, filesystem, options = len(point.parts), kind, flags
+    return Disk(
+        free=shutil.disk_usage(existing).free,
+        filesystem=filesystem,
+        options=frozenset(options.split(",")),
+        writable=existing.is_dir() and os.access(existing, os.W_OK),
+    )

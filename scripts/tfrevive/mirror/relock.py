@@ -3,16 +3,15 @@
 import argparse
 
 from tfrevive.catalog.load import load_catalog
-from tfrevive.catalog.locks import lock_text
+from tfrevive.catalog.locks import Pin, lock_text
 from tfrevive.catalog.model import Catalog, Ready
-from tfrevive.catalog.pin import Pin
 from tfrevive.core.cache import in_use
 from tfrevive.core.console import step
 from tfrevive.core.files import locked, sha256_of, write_atomically
 from tfrevive.core.folders import Cache
-from tfrevive.core.scratch import scratch
-from tfrevive.mirror.old_glibc import limit_pip
-from tfrevive.runtime.package_lock import lock_specs
+from tfrevive.core.ownership import scratch
+from tfrevive.mirror.packages import limit_pip
+from tfrevive.runtime.packages import lock_specs
 from tfrevive.runtime.virtualenv import make_virtualenv, pip
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.single_file import obtain_wheel

@@ -1,25 +1,24 @@
-"""Fills a mirror: the tools, the source, Bazel's downloads and the Python packages."""
+"""Fills a mirror and its list: the tools, the source, Bazel's downloads and the packages."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from tfrevive.bazel.downloads import bazel_downloads
 from tfrevive.bazel.launch import new_log, run_to_the_end
+from tfrevive.catalog.locks import Pin
 from tfrevive.catalog.model import Bundled, Catalog, Git, Tool
-from tfrevive.catalog.pin import Pin
 from tfrevive.core.console import say, step
-from tfrevive.core.files import locked
+from tfrevive.core.errors import BadInput, ReviveError
+from tfrevive.core.files import copy_once, holding, locked, sha256_of, write_json
 from tfrevive.core.folders import Cache
-from tfrevive.core.scratch import scratch
-from tfrevive.mirror.manifest import add_files
-from tfrevive.mirror.own_packages import own_packages
-from tfrevive.mirror.packages import package_wheels
+from tfrevive.core.ownership import scratch, set_aside
+from tfrevive.mirror.packages import own_packages, package_wheels
 from tfrevive.plan.plan import Plan
-from tfrevive.plan.resolve import find_tool
-from tfrevive.runtime.needs import gpu_pins_for, pins_for
+from tfrevive.plan.tool_choice import find_tool
+from tfrevive.runtime.environment import gpu_pins_for, pins_for
 from tfrevive.toolchain.git_source import fetch_commit
 from tfrevive.toolchain.single_file import fetch_any
-from tfrevive.toolchain.sources import Sources
+from tfrevive.toolchain.sources import FORMAT, MANIFEST, Sources, listed_in
 
 
 def save_commit(plan: Plan, sources: Sources, mirror: Path) -> None:
@@ -97,3 +96,34 @@ def _analyse_afresh(plan: Plan) -> None:
         output.chmod(0o700)
         log, base = new_log(plan, "fetch"), f"--output_base={output}"
         run_to_the_end(plan, lambda current: current.bazel_analysis(base), log, "Analysing")
+
+
+def open_mirror(mirror: Path) -> None:
+    """Make the folder if need be, and refuse one whose list cannot be read."""
+    if mirror.exists() and not mirror.is_dir():
+        raise BadInput(f"{mirror} is not a folder.", "Name a folder with --to.")
+    mirror.mkdir(parents=True, exist_ok=True)
+    listed_in(mirror)
+
+
+def add_files(files: Mapping[str, Path], mirror: Path) -> None:
+    """The caller has just verified `files`."""
+    open_mirror(mirror)
+    # Two runs would each write a list that lacks the other's files.
+    with holding(mirror):
+        _add_files(files, mirror)
+
+
+def _add_files(files: Mapping[str, Path], mirror: Path) -> None:
+    checksums = listed_in(mirror)
+    try:
+        for name, file in files.items():
+            checksum, copy = sha256_of(file), mirror / name
+            if copy.exists() and (other := sha256_of(copy)) != checksum:
+                kept = set_aside(copy, f".{other[:8]}.rejected")
+                say(f"    The mirror had another {name}. That one is now {kept.name}")
+            if not copy_once(file, copy, checksum):
+                raise ReviveError(f"{name} was damaged on its way to {mirror}.", "Check that disk.")
+            checksums[name] = checksum
+    finally:
+        write_json(mirror / MANIFEST, {"format": FORMAT, "files": dict(sorted(checksums.items()))})

@@ -1,4 +1,4 @@
-"""Reasons why a build cannot be done on this machine, or in these folders."""
+"""Reasons why a build cannot be done on this machine, with this Python, or in these folders."""
 
 import re
 from collections.abc import Iterator
@@ -6,17 +6,21 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from tfrevive.catalog.model import Own, Target
+from tfrevive.catalog.model import Conda, Own, Target
+from tfrevive.core.errors import suggest
 from tfrevive.core.findings import Finding
+from tfrevive.machine.march import march_names
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.layout import Layout
 from tfrevive.plan.profile_rules import check_cpu_floor
-from tfrevive.plan.python_rules import check_python
 
 OLDEST_GLIBC = Version("2.17")
 # conda packages leave 255 bytes for their own path, and a #! line has 127 on old kernels.
 LONGEST_CACHE_PATH = 80
 MEMORY_FLOOR_MB = 4000
+
+PINNED_PYTHON = "Use the pinned Python, by leaving out --set python."
+_ELSEWHERE = re.compile(r"#\s*include <(x86_64-linux-gnu/[^>]+)>")
 
 
 def check_builder(layout: Layout, machine: Profile) -> list[Finding]:
@@ -93,3 +97,37 @@ def _machine(target: Target, machine: Profile) -> Iterator[Finding]:
     if machine.memory_mb < MEMORY_FLOOR_MB:
         cause = f"There are {machine.memory_mb} MB of memory; Bazel and one compiler can need more."
         yield Finding("memory", "warning", cause, "Add swap space before a long build.")
+
+
+def check_python(target: Target, machine: Profile) -> Iterator[Finding]:
+    python, gcc = target.tools["python"], target.tools["host-gcc"]
+    if target.release.downloads_python and "libcrypt.so.1" in machine.missing_libraries:
+        cause = (
+            f"{target.tools['tensorflow']} downloads a Python of its own, which cannot start"
+            " without libcrypt.so.1. This system lacks it."
+        )
+        cure = "Install libxcrypt-compat (Fedora, RHEL, Arch) or libcrypt1 (Debian, openSUSE)."
+        yield Finding("libcrypt", "error", cause, cure)
+    if not python.found_headers:
+        return
+    config = python.found_headers / "pyconfig.h"
+    if not (python.found_headers / "Python.h").is_file() or not config.is_file():
+        cause = f"{python.own_path} cannot compile extensions: its C headers are not installed."
+        cure = f"{PINNED_PYTHON} Or install its headers (python3-dev, python3-devel)."
+        yield Finding("python-headers", "error", cause, cure)
+    elif isinstance(gcc.source, Conda) and (
+        other := _ELSEWHERE.search(config.read_text("utf-8", "replace"))
+    ):
+        cause = (
+            f"{python.own_path} cannot compile extensions with {gcc}: its headers need"
+            f" /usr/include/{other[1]}, and that compiler does not look in /usr/include."
+        )
+        cure = f"{PINNED_PYTHON} Or use the system's compiler: --set host-gcc=/usr/bin/gcc"
+        yield Finding("python-headers", "error", cause, cure)
+
+
+def check_march(target: Target) -> Iterator[Finding]:
+    """Only a warning, since a later compiler of the user's own knows more names."""
+    if target.march not in march_names():
+        cause = f"'{target.march}' is not a CPU name that GCC 12 knows."
+        yield Finding("march-unknown", "warning", cause, suggest(target.march, march_names()))

@@ -6,26 +6,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tfrevive.catalog.artifacts import ARTIFACTS, PACKAGE_TARGET, is_label, labels_of
 from tfrevive.catalog.model import Catalog, Conda, Target
-from tfrevive.core.environment import clean_environment
+from tfrevive.catalog.releases import ARTIFACTS, is_label, labels_of
 from tfrevive.core.errors import BadInput
 from tfrevive.core.findings import Finding, as_warnings, errors_in
 from tfrevive.core.folders import Cache
+from tfrevive.core.process import clean_environment
 from tfrevive.machine.march import required_flags
 from tfrevive.machine.profile import Profile
 from tfrevive.plan import bazel_flags
 from tfrevive.plan.backends import BACKENDS
 from tfrevive.plan.bazel_flags import Sharing
-from tfrevive.plan.builder_rules import check_builder
+from tfrevive.plan.builder_rules import check_builder, check_march
 from tfrevive.plan.compatibility import check_tools
 from tfrevive.plan.layout import Layout
-from tfrevive.plan.march_rules import check_march
 from tfrevive.plan.nearest import nearest_plan
 from tfrevive.plan.plan_json import plan_json
 from tfrevive.plan.profile_rules import check_runner
-
-__all__ = ["ARTIFACTS", "PACKAGE_TARGET", "Plan", "make_plan"]
 
 
 @dataclass(frozen=True, kw_only=True)

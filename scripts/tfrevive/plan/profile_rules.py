@@ -17,8 +17,8 @@ from tfrevive.machine.cards import (
 )
 from tfrevive.machine.march import best_march, flag_name, has_flag, missing_flags, required_flags
 from tfrevive.machine.profile import Card, Profile
-from tfrevive.plan.ptx_compilers import OLDEST_COMPILER
 from tfrevive.plan.resolve import DEFAULT_TARGET, resolve_target
+from tfrevive.plan.retarget_tools import OLDEST_COMPILER
 
 # The catalogue's compilers link against this release of glibc, whatever the builder has.
 SYSROOT_GLIBC = "2.17"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from tfrevive.catalog.methods import METHOD_KEYS, is_for, method_of
 from tfrevive.catalog.model import (
+    METHOD_KEYS,
     REPLACE,
     REPOSITORY_NAME,
     SETTABLE_KEYS,
@@ -16,24 +16,15 @@ from tfrevive.catalog.model import (
     Setting,
     Target,
     Tool,
+    is_for,
+    method_of,
     repository_key,
 )
 from tfrevive.core.errors import BadInput, suggest
 from tfrevive.core.folders import user_path
 from tfrevive.machine.march import march_names
-from tfrevive.plan.release_tools import release_tools
 from tfrevive.plan.retarget_tools import OFFICIAL_MARCH, retarget_tools
-from tfrevive.plan.tool_choice import chosen_tool, find_tool
-
-__all__ = [
-    "DEFAULT_TARGET",
-    "LARGEST_PATCH",
-    "NONE",
-    "ONLY_WITH_CUDA",
-    "as_typed",
-    "find_tool",
-    "resolve_target",
-]
+from tfrevive.plan.tool_choice import chosen_tool, find_tool, release_tools
 
 DEFAULT_TARGET = "cc30"
 NONE = "none"

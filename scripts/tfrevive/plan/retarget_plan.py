@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from tfrevive.catalog.locks import Pin
 from tfrevive.catalog.model import Catalog, Target
-from tfrevive.catalog.pin import Pin
 from tfrevive.core.files import fingerprint
 from tfrevive.core.findings import Finding, as_warnings
 from tfrevive.core.folders import Cache
@@ -14,7 +14,7 @@ from tfrevive.plan.compatibility import check_tools
 from tfrevive.plan.layout import Layout
 from tfrevive.plan.plan_json import plan_json
 from tfrevive.plan.profile_rules import check_avx, check_runner
-from tfrevive.plan.ptx_compilers import check_compiler, compiler_to_use, installed_driver
+from tfrevive.plan.retarget_tools import check_compiler, compiler_to_use, installed_driver
 
 # Raise it when the same inputs would give another wheel.
 METHOD_VERSION = 2

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tfrevive.core.elf import Elf, Section
-from tfrevive.retarget.ptx import OLD
-from tfrevive.retarget.refusal import cannot
-from tfrevive.wheel.binary import GATE_MESSAGE
+from tfrevive.retarget.ptx import OLD, cannot
+from tfrevive.wheel.contents import GATE_MESSAGE
 from tfrevive.wheel.writing import Edit
 
 # The capabilities that the wheel was built for, as strings. It refuses a card below the least.

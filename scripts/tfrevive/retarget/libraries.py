@@ -16,7 +16,7 @@ from tfrevive.retarget.host_code import (
     version_query,
 )
 from tfrevive.retarget.modules import Module, modules_in
-from tfrevive.retarget.refusal import cannot
+from tfrevive.retarget.ptx import cannot
 from tfrevive.wheel.fatbin import containers_in
 from tfrevive.wheel.writing import Edit
 from tfrevive.wheel.zip_member import open_member

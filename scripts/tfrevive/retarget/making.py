@@ -1,18 +1,51 @@
-"""Makes the new wheel from verified inputs."""
+"""Makes the new wheel from verified inputs, and accounts for every GPU module in it."""
 
+import hashlib
+import textwrap
 import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from tfrevive.catalog.model import LeftOut
 from tfrevive.core.console import say, step
 from tfrevive.core.elf import open_reader
 from tfrevive.plan.retarget_plan import RetargetPlan
-from tfrevive.retarget.compiler import compiler_for
-from tfrevive.retarget.conversion import convert_all
-from tfrevive.retarget.inputs import Inputs
-from tfrevive.retarget.libraries import excuse_for, libraries_in, require_found
-from tfrevive.retarget.report import account, notice
+from tfrevive.retarget.conversion import Converted, compiler_for, convert_all
+from tfrevive.retarget.host_code import ASKS_VERSION
+from tfrevive.retarget.libraries import Library, excuse_for, libraries_in, require_found
+from tfrevive.retarget.modules import Module
+from tfrevive.toolchain.provide import provide, show_licences
+from tfrevive.toolchain.single_file import obtain
+from tfrevive.toolchain.sources import Sources
+from tfrevive.toolchain.space import download_size, require_space
 from tfrevive.wheel.reading import NOTICE
 from tfrevive.wheel.writing import Changes, write_wheel
+
+_NEVER_LOADED = "This relocatable code is input for a linker. No program loads it."
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Each has just been compared with its pinned checksum."""
+
+    wheel: Path
+    compiler: Path
+
+
+def gather(plan: RetargetPlan, sources: Sources, reserve: int = 0) -> Inputs:
+    """The caller holds the cache. `reserve` bytes must be free afterwards."""
+    cache, tools = plan.layout.cache, plan.target.tools
+    wheel, compiler = tools["tensorflow"], tools["ptx-compiler"]
+    if not plan.force:
+        needed = download_size([wheel, compiler], cache.downloads) + reserve
+        require_space(cache.root, needed, "Retargeting")
+    provide([tools["python"]], cache, sources, force=plan.force)
+    show_licences([compiler])
+    with step("Fetching and verifying the PTX compiler and the official wheel"):
+        library = obtain(compiler, cache, sources, plan.layout.program("python"))
+        return Inputs(obtain(wheel, cache, sources, plan.layout.program("python")), library)
 
 
 def make_wheel(plan: RetargetPlan, inputs: Inputs, folder: Path) -> tuple[Path, dict[str, object]]:
@@ -45,3 +78,67 @@ def make_wheel(plan: RetargetPlan, inputs: Inputs, folder: Path) -> tuple[Path, 
             wheel = folder / changes.file_name(pins["tensorflow"].file)
             write_wheel(archive, source, changes, wheel)
     return wheel, account(libraries, converted, left_out)
+
+
+def account(
+    libraries: Sequence[Library],
+    converted: Sequence[Converted],
+    left_out: Sequence[tuple[Module, LeftOut]],
+) -> dict[str, object]:
+    kernels = [kernel for it in converted for kernel in it.code.kernels.values()]
+    times = [it.seconds for it in converted if it.seconds]
+    return {
+        "kernels": len(kernels),
+        "rewritten": sum((Counter(it.rewritten) for it in converted), Counter[str]()),
+        "largest": {
+            name: max((getattr(kernel, name) or 0 for kernel in kernels), default=0)
+            for name in ("registers", "shared_bytes", "stack_bytes")
+        },
+        "recursive_kernels": sum(kernel.stack_bytes is None for kernel in kernels),
+        "gate_lowered_in": [library.name for library in libraries if library.gate],
+        "ptx_version_raised_in": [library.name for library in libraries if library.query],
+        "made_to_do_nothing": [name for library in libraries for name in library.emptied],
+        "compiled_now": len(times),
+        "compiler_cpu_seconds": round(sum(times), 1),
+        "left_out": [
+            {**_place(module), "name": why.name, "reason": why.because, "ops": why.ops}
+            for module, why in left_out
+        ],
+        "not_loaded": [
+            {"library": it.name, "modules": it.linker_inputs, "reason": _NEVER_LOADED, "ops": []}
+            for it in libraries
+            if it.linker_inputs
+        ],
+        "converted": [
+            {
+                **_place(it.module),
+                "kernels": len(it.code.kernels),
+                "opt_level": it.level,
+                "sha256": hashlib.sha256(it.cubin).hexdigest(),
+            }
+            for it in converted
+        ],
+    }
+
+
+def notice(plan: RetargetPlan, changed: Sequence[str]) -> str:
+    """The Apache licence asks that changed files say so. Nothing here may vary between runs."""
+    wheel, compiler = plan.inputs["tensorflow"], plan.inputs["ptx-compiler"]
+    paragraphs = [
+        f"This is not an official TensorFlow wheel. tf-revive made it from {wheel.file} (sha256"
+        f" {wheel.sha256}) with NVIDIA's {compiler.file} (sha256 {compiler.sha256}).",
+        "Its GPU code is recompiled for compute capability 3.0, its minimum capability is lowered"
+        f" to 3.0, and {ASKS_VERSION} reports no PTX version below 3.5. It is experimental, and"
+        " needs a CPU with AVX.",
+        *(
+            f"{it.name} is left out. {it.because}"
+            for it in plan.target.tools["tensorflow"].left_out
+        ),
+        "It holds Google's and NVIDIA's code, under their licences. These files are changed:",
+    ]
+    wrapped = (textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs)
+    return "\n\n".join([*wrapped, "".join(f"  {name}\n" for name in changed)])
+
+
+def _place(module: Module) -> dict[str, object]:
+    return {"library": module.library, "module": module.number}

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 import lz4.block
 
 from tfrevive.core.elf import Section
-from tfrevive.retarget.ptx import NEW, OLD
-from tfrevive.retarget.refusal import cannot
+from tfrevive.retarget.ptx import NEW, OLD, cannot
 from tfrevive.wheel.fatbin import CUBIN, PTX, Container, Entry, Placed, container_of, containers_in
 from tfrevive.wheel.writing import Edit
 

@@ -6,7 +6,8 @@ An instruction that is not handled here stays as it is, and the compiler refuses
 import re
 from itertools import count
 
-from tfrevive.retarget.refusal import cannot
+from tfrevive.core.errors import ReviveError
+from tfrevive.plan.resolve import DEFAULT_TARGET
 
 OLD, NEW = 35, 30
 _TARGET = re.compile(rb"^\.target .*", re.MULTILINE)
@@ -47,3 +48,8 @@ def rewrite(ptx: bytes, module: str) -> tuple[bytes, dict[str, int]]:
     if b"atom.global.max.u64" in ptx:
         ptx, maximums = _MAXIMUM.subn(loop, ptx)
     return ptx, {"ld.global.nc": loads, "atom.global.max.u64": maximums}
+
+
+def cannot(cause: str) -> ReviveError:
+    cure = f"No wheel is made, as it could compute wrongly. Use --target={DEFAULT_TARGET} instead."
+    return ReviveError(cause, cure)

@@ -1,4 +1,8 @@
-"""The two ways into an installed environment: a shell script, and a Jupyter kernel."""
+"""The ways into an installed environment: its `python` script, `activate` and a Jupyter kernel.
+
+`python` is a script because the loader reads LD_LIBRARY_PATH, and Python reads PYTHONHOME, before
+any line of Python can run.
+"""
 
 import os
 import re
@@ -10,9 +14,11 @@ import platformdirs
 
 from tfrevive.core.files import fingerprint, json_bytes, write_atomically
 from tfrevive.core.ownership import remove_ours, replace_file
-from tfrevive.runtime.constraints import constraints_address
+from tfrevive.runtime.constraints import CONSTRAINTS, constraints_address
+from tfrevive.runtime.driver import SCRIPTS
 from tfrevive.runtime.environment import Environment
-from tfrevive.runtime.launcher import MOVED, OWN_LIBRARIES
+from tfrevive.runtime.start_up import add_at_start_up, write_own
+from tfrevive.runtime.virtualenv import INTERPRETER
 
 _GUARD_START = "# tf-revive: this stops an environment that has been moved or copied.\n"
 _GUARD_END = "# tf-revive: it is in its place.\n"
@@ -51,7 +57,7 @@ if (! -e {script}) then
 endif
 """,
 }
-_SCRIPT = """\
+_ACTIVATE = """\
 # Made by tf-revive. In sh, bash or zsh, use it with:  . {script}
 {guard}
 if [ "$(command -v deactivate)" = deactivate ]; then deactivate; fi
@@ -108,6 +114,55 @@ _END = re.compile(
     re.MULTILINE,
 )
 
+# With this variable set, the user's LD_LIBRARY_PATH is left as it is.
+OWN_LIBRARIES = "TF_REVIVE_OWN_LIBRARIES"
+# It needs the folder that the environment was made in, and then the one that it is in.
+MOVED = shlex.quote(
+    "error: This environment was made in %s, and has been moved or copied.\\n"
+    "To mend it, repeat the command that installed it, with the folder %s\\n"
+)
+_START_UP = "tf_revive_start_up"
+_PYTHON = """\
+#!/bin/sh
+# Made by tf-revive. It starts {interpreter}, which is Python itself, with its settings.
+_tf_revive_venv={venv}
+_tf_revive_libraries={libraries}
+_tf_revive_constraints={constraints}
+
+if ! [ "$0" -ef "$_tf_revive_venv/bin/python" ]; then
+    printf {moved} {into} "$(CDPATH='' cd -- "${{0%/*}}/../.." && pwd)" >&2
+    exit 1
+fi
+
+# uv asks Python about itself before it installs. It reads no settings from an environment.
+case $* in *get_interpreter_info*)
+    # uv asks again only if this file's status has changed.
+    chmod u+x "$0" 2>/dev/null
+    case "$(tr '\\0' ' ' 2>/dev/null <"/proc/$PPID/cmdline") ${{UV_CONSTRAINT-}}" in
+    *"$_tf_revive_constraints"* | *[\\ /=]{file}\\ *) ;;
+    *" pip "*"install "* | *" pip "*"sync "*)
+        printf '%s\\n' "error: uv does not know which versions would break this TensorFlow." \\
+            {cure} >&2
+        exit 1
+    esac
+esac
+
+unset PYTHONHOME
+case ${{PATH-}}: in "$_tf_revive_venv/bin:"*) ;; *)
+    PATH=$_tf_revive_venv/bin${{PATH:+:$PATH}}
+esac
+case ${{UV_CONSTRAINT-}} in *"$_tf_revive_constraints"*) ;; *)
+    UV_CONSTRAINT=$_tf_revive_constraints${{UV_CONSTRAINT:+ $UV_CONSTRAINT}}
+esac
+export PATH UV_CONSTRAINT VIRTUAL_ENV="$_tf_revive_venv"
+if [ -n "$_tf_revive_libraries" ] && [ -z "${{{own}-}}" ]; then
+    case ${{LD_LIBRARY_PATH-}}: in "$_tf_revive_libraries:"*) ;; *)
+        export LD_LIBRARY_PATH="$_tf_revive_libraries${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
+    esac
+fi
+exec "$_tf_revive_venv/bin/{interpreter}" "$@"
+"""
+
 
 def write_activate(environment: Environment, library_path: str) -> Path:
     """Lines that the user has added at the end stay. A copy is kept of a file with other edits."""
@@ -119,7 +174,7 @@ def write_activate(environment: Environment, library_path: str) -> Path:
         "constraints": constraints_address(into),
     }
     quoted = {key: shlex.quote(str(value)) for key, value in values.items()}
-    text = os.fsencode(_SCRIPT.format(**quoted, guard=_guard(script, into), own=OWN_LIBRARIES))
+    text = os.fsencode(_ACTIVATE.format(**quoted, guard=_guard(script, into), own=OWN_LIBRARIES))
     earlier = script.read_bytes() if script.is_file() else b""
     if text not in earlier:
         end = _END.search(earlier)
@@ -165,3 +220,20 @@ def forget_kernel(into: Path) -> None:
     remove_ours((folder := kernel_folder(into)) / "kernel.json")
     with suppress(OSError):
         folder.rmdir()
+
+
+def write_python_script(environment: Environment) -> None:
+    venv, into = environment.venv, environment.tools.parent
+    values = {
+        "venv": venv,
+        "into": into,
+        "libraries": environment.library_path,
+        "constraints": constraints_address(into),
+        "cure": f"Run this first:  . {shlex.quote(str(into / 'activate'))}",
+    }
+    quoted = {name: shlex.quote(str(value)) for name, value in values.items()}
+    fixed = {"interpreter": INTERPRETER, "own": OWN_LIBRARIES, "file": CONSTRAINTS, "moved": MOVED}
+    write_own(venv, environment.python, os.fsencode(_PYTHON.format(**quoted, **fixed)), 0o755)
+    packages, module = environment.package_folders[0], SCRIPTS / f"{_START_UP}.py"
+    write_own(venv, packages / module.name, module.read_bytes())
+    add_at_start_up(packages / "tf-revive-start-up.pth", f"import {_START_UP}")

@@ -7,12 +7,11 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from tfrevive.core.console import step
-from tfrevive.core.environment import pip_settings
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import fingerprint, json_bytes, read_json
 from tfrevive.core.folders import user_path
-from tfrevive.core.process import Argv
-from tfrevive.core.scratch import scratch
+from tfrevive.core.ownership import scratch
+from tfrevive.core.process import Argv, pip_settings
 from tfrevive.core.secrets import scrubbed
 from tfrevive.runtime.constraints import CONSTRAINTS, OWN_CONSTRAINTS
 from tfrevive.runtime.distributions import (
@@ -25,7 +24,7 @@ from tfrevive.runtime.distributions import (
 from tfrevive.runtime.environment import Environment
 from tfrevive.runtime.virtualenv import pip
 from tfrevive.toolchain.sources import Sources, require_safe_address
-from tfrevive.wheel.installed import TENSORFLOWS
+from tfrevive.wheel.reading import TENSORFLOWS
 
 KERNEL_PACKAGE = "ipykernel"
 NOT_ADDED = (

@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 
 from tfrevive.core.files import sha256_of, write_atomically
 from tfrevive.core.ownership import EVERYTHING, remove_ours
-from tfrevive.wheel.installed import package_folders
+from tfrevive.wheel.reading import package_folders
 from tfrevive.wheel.writing import record_digest
 
 OWN_FOLDER = "lib/tf-revive"

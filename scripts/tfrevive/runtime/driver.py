@@ -1,22 +1,39 @@
-"""NVIDIA's driver on this machine, and the cards that it shows to a program."""
+"""NVIDIA's driver, the cards that it shows, and those that an environment hides for failing.
+
+Hidden cards are listed in a folder beside the virtualenv. So the list outlives the virtualenv, and
+does not apply to a draft, in which the cards are checked again.
+"""
 
 import json
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tfrevive.core.environment import clean_environment
-from tfrevive.core.process import run
-from tfrevive.machine.linux_cards import survey_cards
+from tfrevive.core.errors import BadInput
+from tfrevive.core.files import json_bytes, read_json
+from tfrevive.core.ownership import make_way, replace_file
+from tfrevive.core.process import clean_environment, run
+from tfrevive.machine.linux_devices import survey_cards
 from tfrevive.machine.profile import Card
 from tfrevive.machine.queries import PATIENCE_SECONDS
+from tfrevive.runtime.start_up import add_at_start_up
 
 SCRIPTS = Path(__file__).with_name("inside")
 DRIVER = "libcuda.so.1"
 VISIBLE, ORDER = "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"
+
+FORMAT = 1
+HIDDEN_FOLDER, HIDDEN_LIST = "hidden-cards", "cards.json"
+_HIDING = (
+    f"import os, sys; folder = os.path.realpath(sys.prefix + '/../{HIDDEN_FOLDER}');"
+    f" os.path.exists(folder + '/{HIDDEN_LIST}') and"
+    " (sys.path.append(folder), __import__('tf_revive_hide_cards'))"
+)
+# Otherwise TensorFlow takes nearly all of a card's memory at once, and starves the screen.
+_GROWTH = "import os; os.environ.setdefault('TF_FORCE_GPU_ALLOW_GROWTH', 'true')"
 
 
 @dataclass(frozen=True)
@@ -30,6 +47,9 @@ class ShownCard:
 
     def __str__(self) -> str:
         return f"{self.name} ({self.capability})" if self.capability else self.name
+
+
+OPENCL_DEVICES = ShownCard("opencl", "SYCL device", "")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,3 +99,39 @@ def ask_driver(every_card: bool = False) -> Driver:
         is_virtual=answer.get("is_virtual", False),
         installed=[card for card in survey.cards if card.vendor == "nvidia"],
     )
+
+
+def prepare_for_cards(packages: Path) -> None:
+    """Python runs these lines as it starts, so they need no `activate`."""
+    add_at_start_up(packages / "tf-revive-hidden-cards.pth", _HIDING)
+    add_at_start_up(packages / "tf-revive-card-memory.pth", _GROWTH)
+
+
+def hidden_in(into: Path) -> list[ShownCard]:
+    file = into / HIDDEN_FOLDER / HIDDEN_LIST
+    match read_json(file):
+        case {"format": 1, "cards": list(cards)} if all(map(_is_card, cards)):
+            return [ShownCard(card["id"], card["name"], card["capability"]) for card in cards]
+    if file.exists():
+        raise BadInput(
+            f"{file} is damaged, or is from a later tf-revive.",
+            "Delete it, and run this again with every card visible, so that each is checked anew.",
+        )
+    return []
+
+
+def hide_only(cards: Iterable[ShownCard], into: Path) -> None:
+    entries = {it.id: {"id": it.id, "name": it.name, "capability": it.capability} for it in cards}
+    folder = into / HIDDEN_FOLDER
+    if not entries:
+        make_way(folder / HIDDEN_LIST)
+        return
+    folder.mkdir(exist_ok=True)
+    for script in SCRIPTS.glob("*_cards.py"):
+        replace_file(folder / script.name, script.read_bytes())
+    replace_file(folder / HIDDEN_LIST, json_bytes({"format": FORMAT, "cards": [*entries.values()]}))
+
+
+def _is_card(entry: object) -> bool:
+    keys = ("id", "name", "capability")
+    return isinstance(entry, dict) and all(isinstance(entry.get(key), str) for key in keys)

@@ -7,19 +7,20 @@ from pathlib import Path
 
 from tfrevive.core.cache import in_use
 from tfrevive.core.console import step
-from tfrevive.core.elf_writer import tiny_library
+from tfrevive.core.elf import tiny_library
 from tfrevive.core.files import fingerprint, locked
 from tfrevive.core.folders import Cache
-from tfrevive.core.scratch import scratch
+from tfrevive.core.ownership import scratch
 from tfrevive.machine.detect import this_machine
-from tfrevive.runtime.cxx_library import prefer_pinned_libstdcxx
-from tfrevive.runtime.driver import DRIVER
-from tfrevive.runtime.environment import SHARED_PACKAGES, Environment
-from tfrevive.runtime.hidden_cards import prepare_for_cards
-from tfrevive.runtime.needs import comes_with_python, python_for
-from tfrevive.runtime.old_cpu import suit_old_cpu
+from tfrevive.runtime.driver import DRIVER, prepare_for_cards
+from tfrevive.runtime.environment import SHARED_PACKAGES, Environment, comes_with_python, python_for
 from tfrevive.runtime.packages import install_packages
-from tfrevive.runtime.start_up import add_at_start_up, write_own
+from tfrevive.runtime.start_up import (
+    add_at_start_up,
+    prefer_pinned_libstdcxx,
+    suit_old_cpu,
+    write_own,
+)
 from tfrevive.runtime.virtualenv import make_bare_virtualenv, write_launcher
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources

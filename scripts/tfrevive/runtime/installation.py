@@ -12,8 +12,16 @@ from tfrevive.catalog.model import Catalog
 from tfrevive.core.console import say
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import fingerprint, holding, read_json, walk, write_atomically, write_json
-from tfrevive.core.ownership import Status, inventory, remove_ours, status_of
-from tfrevive.core.scratch import finish_swap, outgoing, scratch, swap
+from tfrevive.core.ownership import (
+    Status,
+    finish_swap,
+    inventory,
+    outgoing,
+    remove_ours,
+    scratch,
+    status_of,
+    swap,
+)
 from tfrevive.core.secrets import without_credentials
 from tfrevive.runtime.activation import guard_venvs_own_scripts
 from tfrevive.runtime.choice import Choice, Request, earlier_releases_choice
@@ -24,12 +32,15 @@ from tfrevive.runtime.constraints import (
     write_constraints,
 )
 from tfrevive.runtime.distributions import OWN_FOLDER
-from tfrevive.runtime.environment import Environment
-from tfrevive.runtime.hidden_cards import hidden_in
-from tfrevive.runtime.needs import python_for
-from tfrevive.runtime.virtualenv import make_bare_virtualenv
-from tfrevive.runtime.virtualenv_copy import copy_virtualenv, rename_paths, superseded
-from tfrevive.wheel.installed import package_folders
+from tfrevive.runtime.driver import hidden_in
+from tfrevive.runtime.environment import Environment, python_for
+from tfrevive.runtime.virtualenv import (
+    copy_virtualenv,
+    make_bare_virtualenv,
+    rename_paths,
+    superseded,
+)
+from tfrevive.wheel.reading import package_folders
 from tfrevive.wheel.subject import Subject
 
 FORMAT = 1

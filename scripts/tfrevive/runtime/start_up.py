@@ -2,7 +2,21 @@
 
 from pathlib import Path
 
+from tfrevive.machine.detect import newest_glibcxx, this_machine
+from tfrevive.machine.march import has_flag, required_flags
+from tfrevive.machine.profile import Profile
+from tfrevive.plan.profile_rules import reaches
 from tfrevive.runtime.distributions import OWN_FOLDER, record_row
+from tfrevive.wheel.subject import Subject
+
+OLD_CPU = "tf-revive-old-cpu.pth"
+# Python runs this line as it starts, so it works without `activate` too.
+_USE_EIGEN = "import os; os.environ.setdefault('TENSORFLOW_USE_CUSTOM_CONTRACTION_KERNEL', 'false')"
+
+PRELOAD = "tf-revive-libstdcxx.pth"
+_LIBRARY = "lib/libstdc++.so.6"
+# Python runs this line as it starts. LD_LIBRARY_PATH would reach every other program too.
+_LOAD_LIBRARY = f"import ctypes, sys; ctypes.CDLL(sys.base_prefix + '/{_LIBRARY}')"
 
 
 def add_at_start_up(file: Path, line: str) -> None:
@@ -23,3 +37,29 @@ def write_own(venv: Path, file: Path, data: bytes, mode: int = 0o644) -> None:
     file.chmod(mode)
     others = (row for row in rows if not row.startswith(f"{name},"))
     record.write_text("".join([*others, record_row(name, data)]), "utf-8")
+
+
+def suit_old_cpu(subject: Subject, packages: Path, machine: Profile | None = None) -> None:
+    """Keeps oneDNN away from a CPU that it would crash on.
+
+    TensorFlow 2.14 multiplies matrices with oneDNN 3.2, which divides by zero while it looks at the
+    caches of an Athlon 64 or a Phenom. It has no code of its own for any CPU without SSE4.1, so
+    nothing is lost when such a CPU uses Eigen's kernels.
+    """
+    # The `march` of a ready build is that of the machine which was described.
+    described = required_flags(subject.target.march) if subject.is_ready_build else None
+    cpus = [(machine or this_machine()).cpu_flags, *([] if described is None else [described])]
+    # An earlier release kept no other trace of the machine that was described.
+    if (packages / OLD_CPU).exists() or not all(has_flag("sse4_1", flags) for flags in cpus):
+        add_at_start_up(packages / OLD_CPU, _USE_EIGEN)
+
+
+def prefer_pinned_libstdcxx(python: Path, packages: Path, machine: Profile | None = None) -> None:
+    """`python` is the prefix of a pinned Python, whose libstdc++ can be newer than the system's.
+
+    A process keeps the first one that it loads, and a wheel's libraries look for the system's. So
+    without this, what works would depend on the system and on the order of a script's imports.
+    """
+    pinned = newest_glibcxx(python / _LIBRARY) if (python / _LIBRARY).exists() else None
+    if pinned and not reaches((machine or this_machine()).glibcxx, pinned):
+        add_at_start_up(packages / PRELOAD, _LOAD_LIBRARY)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from tfrevive.catalog.model import Own, Tool
-from tfrevive.core.cache_marks import CHANGED_BY_USE
+from tfrevive.core.cache import CHANGED_BY_USE
 from tfrevive.core.console import step
 from tfrevive.core.files import beside, read_json, sha256_of
 from tfrevive.core.folders import Cache
@@ -15,11 +15,13 @@ from tfrevive.core.ownership import (
     Written,
     claim,
     claimed_in,
+    finish_swap,
     inventory,
     mark_of,
     remove_ours,
+    scratch,
+    swap,
 )
-from tfrevive.core.scratch import finish_swap, scratch, swap
 from tfrevive.runtime.distributions import distributions_in
 from tfrevive.toolchain.sources import Sources
 from tfrevive.toolchain.space import require_space, unpacked_size

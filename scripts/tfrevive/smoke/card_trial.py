@@ -1,18 +1,26 @@
-"""Decides which of this machine's cards an environment may use, and whether it is Ready on them."""
+"""Decides which of this machine's cards an environment may use, and writes a report on them."""
 
+import platform
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tfrevive.core.errors import BadInput
+from tfrevive.core.files import json_bytes
 from tfrevive.core.folders import Cache
-from tfrevive.runtime.driver import VISIBLE, Driver, ShownCard, ask_driver
-from tfrevive.runtime.environment import Environment
-from tfrevive.runtime.hidden_cards import OPENCL_DEVICES
+from tfrevive.core.ownership import replace_file
+from tfrevive.machine.profile import Profile
+from tfrevive.runtime.driver import OPENCL_DEVICES, VISIBLE, Driver, ShownCard, ask_driver
+from tfrevive.runtime.environment import Environment, wheel_name
 from tfrevive.smoke.real_card import NAME, CardResult, check_cards, checks_in, is_for
 from tfrevive.smoke.report import Check, Unfinished
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.driver_needs import driver_findings
+from tfrevive.wheel.audit import driver_findings
 from tfrevive.wheel.subject import Subject
+
+FORMAT = 1
+REPORT = "card-report.json"
 
 
 @dataclass(frozen=True)
@@ -79,3 +87,53 @@ def _unproven(hidden: Sequence[ShownCard], subject: Subject, driver: Driver) -> 
             reason = f"{card} failed its checks here earlier, and has not passed them since."
             cure = f"Run the same command again, with the card free and {VISIBLE} not set."
             yield Unfinished("hidden card", "failed", reason, cure)
+
+
+def write_card_report(
+    folder: Path, subject: Subject, results: Sequence[CardResult], driver: Driver, machine: Profile
+) -> Path | None:
+    """Nothing is written unless a card has passed or failed. The checks name no path already."""
+    if not (decided := [result for result in results if result.verdict in ("passed", "wrong")]):
+        return None
+    report = {
+        "format": FORMAT,
+        "real": not driver.is_virtual,
+        "tensorflow": str(wheel_name(subject).version),
+        "method": subject.target.method,
+        "cuda": subject.contents.cuda,
+        "cudnn": subject.contents.cudnn,
+        "ptx_compiler": subject.contents.ptx_compiler,
+        "driver": driver.version,
+        "cpu": machine.cpu,
+        "glibc": machine.glibc,
+        "cards": [
+            {
+                "name": result.card.name,
+                "capability": result.card.capability,
+                "verdict": result.verdict,
+                "checks": [_without_names(check) for check in result.checks],
+            }
+            for result in decided
+        ],
+    }
+    replace_file(folder / REPORT, json_bytes(report))
+    return folder / REPORT
+
+
+def card_notes(report: Path | None, hidden: Sequence[ShownCard]) -> Iterator[str]:
+    if report:
+        yield f"A report on the card, with no private data, for a bug report: {report}"
+    for card in hidden:
+        yield f"{card} failed its checks, so it is hidden from TensorFlow in this environment."
+    if hidden:
+        yield "To check again, as after a change of driver, run this same command."
+
+
+def _without_names(check: Check) -> dict[str, str]:
+    """When the driver fails, TensorFlow's last words can name the computer or the very card."""
+    private = rf"GPU-[0-9a-f-]{{8,}}|(?<![\w-]){re.escape(platform.node() or '$HOST')}(?![\w-])"
+    return {
+        "name": check.name,
+        "status": check.status,
+        "reason": re.sub(private, "...", check.reason),
+    }

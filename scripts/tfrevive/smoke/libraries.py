@@ -5,9 +5,8 @@ from contextlib import suppress
 
 from packaging.version import Version
 
-from tfrevive.core.elf import Damaged, Elf, open_reader
-from tfrevive.core.elf_writer import tiny_library
-from tfrevive.core.scratch import scratch
+from tfrevive.core.elf import Damaged, Elf, open_reader, tiny_library
+from tfrevive.core.ownership import scratch
 from tfrevive.runtime.driver import DRIVER
 from tfrevive.runtime.environment import Environment
 from tfrevive.smoke.probing import probe

@@ -1,17 +1,19 @@
-"""Runs the scripts in probes/ inside an environment, and turns what happens into Checks."""
+"""Runs the scripts in probes/ inside an environment, here or on an emulated CPU, as Checks."""
 
 import json
+import shutil
 import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tfrevive.catalog.model import Target
+from tfrevive.core.ownership import scratch
 from tfrevive.core.process import Result, run
-from tfrevive.core.scratch import scratch
+from tfrevive.machine.march import CPUS
+from tfrevive.machine.profile import Profile
 from tfrevive.plan.resolve import DEFAULT_TARGET
-from tfrevive.runtime.environment import Environment
-from tfrevive.runtime.needs import is_demo
+from tfrevive.runtime.environment import Environment, is_demo
 from tfrevive.runtime.virtualenv import INTERPRETER
 from tfrevive.smoke.report import Check
 from tfrevive.wheel.subject import READY
@@ -21,6 +23,8 @@ PROBES = Path(__file__).with_name("probes")
 TIME_LIMIT_SECONDS = 1800
 # On a full card, old releases log a failed allocation endlessly, which would fill the disk.
 MOST_LINES = 50_000
+
+OLD_CPU = "old CPU"
 
 
 @dataclass(frozen=True)
@@ -71,3 +75,24 @@ def _crash(name: str, result: Result, target: Target) -> Check:
         flag = f"--target={DEFAULT_TARGET}" if target.retargets else "--set march=x86-64"
         return Check(name, "failed", reason, f"Build it with {flag}.")
     return Check(name, "failed", f"Python {result.ending}.\n{result.tail(5)}", f"See {result.log}")
+
+
+def check_old_cpu(
+    environment: Environment, machine: Profile, variables: Mapping[str, str]
+) -> Check:
+    march = environment.subject.target.march
+    if march not in CPUS:
+        return Check(OLD_CPU, "not run", f"There is no emulated CPU for march={march}.")
+    cpu = CPUS[march]
+    if cpu.lacks not in machine.cpu_flags:
+        return Check(OLD_CPU, "not run", f"This CPU is no newer than march={march}.")
+    if not (qemu := shutil.which("qemu-x86_64") or shutil.which("qemu-x86_64-static")):
+        reason = "qemu-x86_64 is not installed."
+        return Check(OLD_CPU, "not run", reason, "Install the system's qemu-user package.")
+    emulator = [qemu, "-cpu", cpu.qemu_model]
+    (check,) = probe(environment, ["import"], variables, emulator=emulator).checks
+    where = f"qemu's {cpu.qemu_model}, for march={march}"
+    if check.status == "passed":
+        return Check(OLD_CPU, "simulated", f"It imports on {where}.")
+    cure = f"{check.cure} If the real CPU is newer, name it: --set march=sandybridge has AVX."
+    return Check(OLD_CPU, "failed", f"On {where}: {check.reason}", cure.strip())

@@ -14,17 +14,14 @@ from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import sha256_of
 from tfrevive.core.folders import Cache
 from tfrevive.plan.layout import library_folder
-from tfrevive.runtime.driver import VISIBLE, Driver, ShownCard
-from tfrevive.runtime.environment import Environment
-from tfrevive.runtime.hidden_cards import OPENCL_DEVICES
-from tfrevive.runtime.needs import is_demo
-from tfrevive.smoke.card_failures import judged
-from tfrevive.smoke.card_kernels import check_kernels
+from tfrevive.runtime.driver import OPENCL_DEVICES, VISIBLE, Driver, ShownCard
+from tfrevive.runtime.environment import Environment, is_demo
+from tfrevive.smoke.card_kernels import check_kernels, judged
 from tfrevive.smoke.probing import PROBES, probe
 from tfrevive.smoke.report import Check, Unfinished
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.driver_needs import driver_findings
+from tfrevive.wheel.audit import driver_findings
 from tfrevive.wheel.libraries import libraries_for
 from tfrevive.wheel.record import portable
 from tfrevive.wheel.subject import Subject

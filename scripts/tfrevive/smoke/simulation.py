@@ -5,12 +5,11 @@ import shutil
 import signal
 from pathlib import Path
 
-from tfrevive.core.environment import SYSTEM_PATH, clean_environment
 from tfrevive.core.folders import Cache
-from tfrevive.core.process import Argv, run
+from tfrevive.core.process import SYSTEM_PATH, Argv, clean_environment, run
 from tfrevive.plan.layout import program_of
+from tfrevive.runtime.activation import OWN_LIBRARIES
 from tfrevive.runtime.environment import Environment
-from tfrevive.runtime.launcher import OWN_LIBRARIES
 from tfrevive.smoke.probing import probe
 from tfrevive.smoke.report import Check
 from tfrevive.toolchain.provide import provide

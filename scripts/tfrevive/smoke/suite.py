@@ -1,22 +1,35 @@
-"""The checks that a wheel goes through, in order."""
+"""The checks that a TensorFlow goes through, in order: after a build, in `smoke`, in `install`."""
 
+import shutil
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tfrevive.core.console import step
+from tfrevive.catalog.model import Catalog
+from tfrevive.core.console import say, step
+from tfrevive.core.elf import is_elf
+from tfrevive.core.errors import ReviveError
 from tfrevive.core.folders import Cache
+from tfrevive.core.ownership import scratch
+from tfrevive.core.process import SYSTEM_PATH
+from tfrevive.machine.march import CPUS
 from tfrevive.machine.profile import Profile
-from tfrevive.runtime.driver import ask_driver
-from tfrevive.runtime.environment import Environment
+from tfrevive.plan.plan import Plan
+from tfrevive.plan.retarget_plan import RetargetPlan
+from tfrevive.runtime.driver import ask_driver, driver_folders
+from tfrevive.runtime.environment import Environment, is_demo
 from tfrevive.runtime.filling import temporary_environment
-from tfrevive.runtime.needs import is_demo
-from tfrevive.smoke.old_cpu import check_old_cpu
-from tfrevive.smoke.probing import probe
+from tfrevive.smoke.libraries import check_libraries
+from tfrevive.smoke.probing import check_old_cpu, probe
 from tfrevive.smoke.real_card import check_cards, checks_in, sycl_variables
-from tfrevive.smoke.report import Check
+from tfrevive.smoke.report import Check, require_clear
 from tfrevive.smoke.simulation import build_stand_ins, check_simulated_card
+from tfrevive.toolchain.archives import unpack_archive
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.audit import audit, errors_once_installed
+from tfrevive.wheel.audit import audit, audit_text, errors_once_installed
+from tfrevive.wheel.contents import Contents
+from tfrevive.wheel.reading import read_contents
+from tfrevive.wheel.record import files_of
 from tfrevive.wheel.subject import Subject
 
 
@@ -92,3 +105,106 @@ def card_checks(environment: Environment, stand_ins: Path) -> list[Check]:
         capabilities = environment.subject.target.capabilities
         cards = [check_simulated_card(environment, stand_ins, c) for c in capabilities]
     return [code_check(environment.subject), *cards]
+
+
+def try_on_cpu(environment: Environment, thorough: bool) -> list[Check]:
+    if thorough:
+        return _required(environment, cpu_checks(environment, _without_card(environment)))
+    with step("Trying the environment"):
+        outcome = probe(environment, ["import", "matmul"], _without_card(environment))
+    return _required(environment, outcome.checks)
+
+
+def try_libraries(environment: Environment) -> list[Check]:
+    if not environment.subject.library_folders or environment.subject.contents.sycl:
+        return []
+    return _required(environment, [check_libraries(environment)])
+
+
+def try_on_machine(
+    environment: Environment,
+    on_cards: Sequence[Check],
+    machine: Profile,
+    cache: Cache,
+    sources: Sources,
+) -> list[Check]:
+    """The rest of `smoke`. Nothing is simulated that this machine has for real."""
+    target = environment.subject.target
+    if target.backend == "cuda" and all(check.status == "not run" for check in on_cards):
+        checks = [*_simulated(environment, cache, sources), *on_cards]
+    else:
+        checks = [code_check(environment.subject), *on_cards]
+    return [*checks, *try_on_old_cpu(environment, machine)]
+
+
+def try_on_old_cpu(environment: Environment, machine: Profile) -> list[Check]:
+    march = environment.subject.target.march
+    if march not in CPUS or CPUS[march].has_avx or "avx" not in machine.cpu_flags:
+        return []
+    with step("Trying the target's CPU"):
+        return [check_old_cpu(environment, machine, _without_card(environment))]
+
+
+def try_kernel(environment: Environment) -> list[Check]:
+    return _required(
+        environment, probe(environment, ["Jupyter"], {}, script="check_jupyter").checks
+    )
+
+
+def _simulated(environment: Environment, cache: Cache, sources: Sources) -> list[Check]:
+    """An installation needs no compiler, so none is downloaded for this."""
+    reason = "The system has no gcc to compile it with."
+    if shutil.which("gcc", path=SYSTEM_PATH):
+        try:
+            stand_ins = build_stand_ins(environment, cache, sources)
+        except ReviveError:
+            reason = f"The system's gcc cannot compile it. See {environment.log}"
+        else:
+            return card_checks(environment, stand_ins)
+    return [code_check(environment.subject), Check("simulated card", "not run", reason)]
+
+
+def _without_card(environment: Environment) -> dict[str, str]:
+    # Up to 1.13, TensorFlow links the driver, and cannot be imported without it.
+    folders = filter(None, [environment.library_path, *driver_folders()])
+    return {"LD_LIBRARY_PATH": ":".join(folders), "CUDA_VISIBLE_DEVICES": ""}
+
+
+def _required(environment: Environment, checks: Sequence[Check]) -> list[Check]:
+    for check in checks:
+        if check.status == "failed":
+            cause = f"The environment does not work ({check.name}): {check.reason}"
+            raise ReviveError(cause, check.cure or f"See {environment.log}")
+    return list(checks)
+
+
+def prove_result(
+    catalog: Catalog,
+    plan: Plan | RetargetPlan,
+    result: Path,
+    sources: Sources,
+    runner: Profile | None,
+) -> None:
+    if plan.target.system != "Linux":
+        say("warning: only Linux binaries can be checked. Nothing shows that this uses the card.")
+        return
+    subject = Subject(catalog, plan.target, _contents(plan, result), runner)
+    say(audit_text(audit(subject)))
+    log = plan.layout.work / "logs/proof.log"
+    log.unlink(missing_ok=True)
+    checks = prove(subject, plan.machine, plan.layout.cache, sources, log)
+    say("\n".join(map(str, checks)))
+    require_clear(checks, f"It is kept apart, as {result}, because it failed", log)
+
+
+def _contents(plan: Plan | RetargetPlan, result: Path) -> Contents:
+    if plan.artifact == "wheel":
+        return read_contents(result)
+    if result.is_dir():
+        programs = (file for file in files_of(result) if is_elf(file))
+        binaries = [binary for file in programs for binary in read_contents(file).binaries]
+        return Contents(result, binaries, whole=False)
+    with scratch(plan.layout.work / "packaging") as folder:
+        unpack_archive(result, folder / "content", folder / "scratch")
+        libraries = (path for path in folder.rglob("*.so*") if not path.is_symlink())
+        return Contents(result, [b for path in libraries for b in read_contents(path).binaries])

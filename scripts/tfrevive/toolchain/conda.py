@@ -16,7 +16,7 @@ from typing import NoReturn
 
 import rattler
 
-from tfrevive.catalog.pin import Pin
+from tfrevive.catalog.locks import Pin
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.folders import PACKAGE
 from tfrevive.core.process import Argv, run

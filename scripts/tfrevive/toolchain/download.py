@@ -10,7 +10,7 @@ from urllib.parse import quote
 from rich import progress
 from rich.console import Console
 
-from tfrevive.catalog.pin import Pin
+from tfrevive.catalog.locks import Pin
 from tfrevive.core.cache import mark_fetched
 from tfrevive.core.console import say, size_text
 from tfrevive.core.errors import BadInput, ReviveError

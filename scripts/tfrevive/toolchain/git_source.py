@@ -6,12 +6,10 @@ from pathlib import Path
 from tfrevive.catalog.model import Git
 from tfrevive.core.cache import mark_fetched
 from tfrevive.core.console import say, step
-from tfrevive.core.environment import clean_environment, network_settings
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import beside, locked
-from tfrevive.core.ownership import set_aside
-from tfrevive.core.process import Argv, Result, run
-from tfrevive.core.scratch import scratch
+from tfrevive.core.ownership import scratch, set_aside
+from tfrevive.core.process import Argv, Result, clean_environment, network_settings, run
 from tfrevive.toolchain.sources import Sources
 
 

@@ -16,16 +16,14 @@ from tfrevive.catalog.model import (
     Tool,
     Wheels,
 )
-from tfrevive.core.cache_marks import CHANGED_BY_USE
+from tfrevive.core.cache import CHANGED_BY_USE
 from tfrevive.core.console import say
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import locked, make_writable
-from tfrevive.core.ownership import Written, claim, inventory
-from tfrevive.core.scratch import staged
+from tfrevive.core.ownership import Written, claim, inventory, staged
 from tfrevive.toolchain import conda, conda_gcc
 from tfrevive.toolchain.archives import merge_into, unpack_archive
-from tfrevive.toolchain.cuda_layout import finish_toolkit, unpack_runfile
-from tfrevive.toolchain.debian_cuda import gather_toolkit
+from tfrevive.toolchain.cuda_layout import finish_toolkit, gather_toolkit, unpack_runfile
 from tfrevive.toolchain.git_source import unpack_commit
 
 _TOOLKIT = ("include/cuda_runtime.h", "lib64/libcudart_static.a", "nvvm/libdevice")

@@ -7,18 +7,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from tfrevive.core import ownership
-from tfrevive.core.cache import in_use
-from tfrevive.core.cache_marks import BAZEL_FOLDERS
+from tfrevive.core.cache import BAZEL_FOLDERS, in_use
 from tfrevive.core.console import step
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import fingerprint, locked, read_json, write_atomically, write_json
 from tfrevive.core.process import run
 from tfrevive.plan.compatibility import check_abi
-from tfrevive.plan.identify import bazel_version, tensorflow_version
 from tfrevive.plan.layout import Layout, library_folder
+from tfrevive.plan.own_tools import bazel_version, tensorflow_version
 from tfrevive.plan.plan import Plan
-from tfrevive.toolchain.compilers import check_versions, confirm_compilers
-from tfrevive.toolchain.extension import confirm_headers
+from tfrevive.toolchain.compilers import check_versions, confirm_compilers, confirm_headers
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources
 

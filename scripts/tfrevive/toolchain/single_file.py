@@ -1,27 +1,42 @@
-"""Gets a pinned file that has no address of its own, a wheel or a PTX compiler, and verifies it."""
+"""Gets one wheel or PTX compiler, by its pin, its name or its address, and verifies it."""
 
+import base64
+import csv
+import hashlib
+import re
 import sys
+import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote, urldefrag, urlsplit
 
-from tfrevive.catalog.model import Download, Own, OwnArchive, Tool, Wheels
-from tfrevive.catalog.pin import Pin
-from tfrevive.catalog.retarget_entries import WHEEL_NAME
-from tfrevive.core.cache import mark_fetched
-from tfrevive.core.console import say, size_text
-from tfrevive.core.environment import clean_environment, pip_settings
-from tfrevive.core.errors import ReviveError
-from tfrevive.core.files import beside, locked, sha256_of
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+from tfrevive.catalog.entries import WHEEL_NAME
+from tfrevive.catalog.locks import Pin
+from tfrevive.catalog.model import Catalog, Conda, Download, Own, OwnArchive, Tool, Wheels
+from tfrevive.core.cache import in_use, mark_fetched
+from tfrevive.core.console import say, size_text, step
+from tfrevive.core.errors import BadInput, ReviveError, did_you_mean
+from tfrevive.core.files import CHUNK, beside, fingerprint, locked, sha256_of
 from tfrevive.core.folders import Cache
-from tfrevive.core.process import Argv, Result, run
-from tfrevive.core.scratch import scratch
+from tfrevive.core.ownership import Written, claim, inventory, is_ours, make_way, scratch, staged
+from tfrevive.core.process import Argv, Result, clean_environment, pip_settings, run
+from tfrevive.core.zips import open_zip
+from tfrevive.toolchain.archives import take_from_driver
 from tfrevive.toolchain.download import fetch
-from tfrevive.toolchain.makeself import take_from_driver
-from tfrevive.toolchain.sources import Sources
+from tfrevive.toolchain.sources import Sources, require_safe_address, verified_wheels
 
 OWN_PYTHON = Path(sys.executable)
+
+_FROM_INDEX = "from-index"
+_FRAGMENT = r"(sha256=[0-9a-fA-F]{64})?"
+_OFFERED = re.compile(r"\(from versions: (\d[^)]*)\)")
+# pip adds the tags before manylinux2014 by itself, but none between two later ones.
+_PLATFORMS = ("manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 36)))
 
 
 def obtain(tool: Tool, cache: Cache, sources: Sources, python: Path) -> Path:
@@ -118,3 +133,133 @@ def fetch_any(
     fetch((pin for pin in pins if pin not in wheels), cache.downloads, sources, arrived)
     for pin in wheels:
         arrived(obtain_wheel(pin, cache, sources).name)
+
+
+def named_wheel(
+    text: str, python: str | None, catalog: Catalog, cache: Cache, sources: Sources
+) -> Path:
+    """For that version of Python, or else for the catalogue's newest that it is offered for."""
+    text = text.strip()
+    kinds = ("official-wheel", "tensorflow-wheel")
+    known = [pin for kind in kinds for tool in catalog.tools[kind].values() for pin in tool.pins]
+    pinned = (t.version for t in catalog.tools["python"].values() if isinstance(t.source, Conda))
+    versions = [python] if python else sorted(pinned, key=Version, reverse=True)
+    pythons = list(dict.fromkeys(".".join(version.split(".")[:2]) for version in versions))
+    with in_use(cache), step(f"Fetching {text}"):
+        if "://" in text:
+            return _by_address(text, known, cache, sources)
+        return _by_name(text, pythons, known, cache, sources)
+
+
+def _by_name(
+    text: str, pythons: list[str], known: list[Pin], cache: Cache, sources: Sources
+) -> Path:
+    name, _, number = (part.strip() for part in text.partition("=="))
+    try:
+        wanted = (canonicalize_name(name, validate=True), Version(number))
+    except (InvalidVersion, ValueError) as error:
+        cure = "Write a name and a whole version, such as tensorflow-gpu==2.3.2"
+        raise BadInput(f"--wheel '{text}' is neither a file nor a release.", cure) from error
+
+    def is_it(file: str, series: str) -> bool:
+        tag = f"-cp{series.replace('.', '')}-"
+        try:
+            return parse_wheel_filename(file)[:2] == wanted and (tag in file or "-py3-" in file)
+        except InvalidWheelFilename:
+            return False
+
+    for pin in (pin for series in pythons for pin in known if is_it(pin.file, series)):
+        return obtain_wheel(pin, cache, sources)
+    indexed = filter(is_ours, sorted(cache.downloads.glob(f"{_FROM_INDEX}-*")))
+    at_hand = [*(file for it in indexed for file in it.glob("*.whl")), *verified_wheels(sources)]
+    for file in (file for series in pythons for file in at_hand if is_it(file.name, series)):
+        return file
+    if sources.offline:
+        parts = (file.name.split("-") for file in at_hand)
+        versions = {it[1] for it in parts if it[1:] and canonicalize_name(it[0]) == wanted[0]}
+        cure = f"{did_you_mean(number, versions - {number})}Leave out --offline."
+        raise ReviveError(f"{text} is not in the cache or the mirror.", cure)
+    offered: set[str] = set()
+    place = cache.work / f"download-{fingerprint(wanted)}"
+    with locked(place), scratch(place) as folder:
+        for series in pythons:
+            options = [f"--platform={platform}_x86_64" for platform in _PLATFORMS]
+            result = pip_download(
+                [f"--python-version={series}", *options, f"{name}=={number}"], folder
+            )
+            if result.ok:
+                return _keep(next(folder.glob("*.whl")), _FROM_INDEX, cache)
+            if "No matching distribution" not in result.output:
+                break
+            offered.update(*(it.split(", ") for it in _OFFERED.findall(result.output)))
+    raise ReviveError(
+        f"pip got no wheel of {text} for Linux and Python {', '.join(pythons)}.\n{result.tail(4)}",
+        f"{did_you_mean(number, offered)}Check the network, the name and the version. Up to 2.0,"
+        " the wheels for a card are called tensorflow-gpu. For another Python, add"
+        " --set python=PATH.",
+    )
+
+
+def _by_address(text: str, known: list[Pin], cache: Cache, sources: Sources) -> Path:
+    try:
+        url, fragment = urldefrag(text)
+        file = unquote(urlsplit(url).path).rpartition("/")[2]
+        parse_wheel_filename(file)
+    except ValueError as error:
+        cure = "Give the address of the file itself, which ends in .whl, and not of its page."
+        raise BadInput(f"--wheel {text} does not name a wheel.", cure) from error
+    if not re.fullmatch(r"(?a)[\w.+!-]+", file) or not re.fullmatch(_FRAGMENT, fragment):
+        cure = "After a plain file name, write only #sha256= and the 64 digits of its checksum."
+        raise BadInput(f"--wheel {text} is not an address that can be used.", cure)
+    stated = fragment.partition("=")[2].lower()
+    if checksum := stated or next((pin.sha256 for pin in known if pin.file == file), None):
+        fetch(
+            [Pin(file=file, sha256=checksum, checksum_from="given", url=url)],
+            cache.downloads,
+            sources,
+        )
+        return cache.downloads / file
+    if sources.offline:
+        cure = "Add #sha256= and its checksum, so that a copy at hand can be recognised."
+        raise ReviveError(f"{url} is not tried, because of --offline.", cure)
+    require_safe_address(text)
+    place = cache.work / f"download-{fingerprint(url)}"
+    with locked(place), scratch(place) as folder:
+        cure = "Check the address and the network, or download the wheel and give its path."
+        pip_download([*tag_options(file), url], folder).check("pip", cure)
+        _check_record(wheel := next(folder.glob("*.whl")))
+        say("    No checksum was given, so this file is used only where you name its address.")
+        say(f"    To insist on this very file next time, add #sha256={sha256_of(wheel)}")
+        return _keep(wheel, "unverified", cache)
+
+
+def _check_record(wheel: Path) -> None:
+    """This finds damage, but not a wheel that someone has replaced as a whole."""
+    cure = "Download it again. If the fault is its maker's, add #sha256= and the file's checksum."
+    try:
+        with open_zip(wheel) as archive:
+            (record,) = (name for name in archive.namelist() if name.endswith(".dist-info/RECORD"))
+            rows = csv.reader(archive.read(record).decode("utf-8").splitlines())
+            stated = {row[0]: row[1] for row in rows if row}
+            for name in (it for it in archive.namelist() if not it.endswith(("/", record))):
+                digest = hashlib.sha256()
+                with archive.open(name) as member:
+                    while chunk := member.read(CHUNK):
+                        digest.update(chunk)
+                text = base64.urlsafe_b64encode(digest.digest()).decode().rstrip("=")
+                if stated.get(name) != f"sha256={text}":
+                    raise ReviveError(f"{name} in {wheel.name} differs from its own list.", cure)
+    except (zipfile.BadZipFile, ValueError, IndexError) as error:
+        raise ReviveError(f"{wheel.name} is damaged: {error}.", cure) from error
+
+
+def _keep(wheel: Path, origin: str, cache: Cache) -> Path:
+    """In a folder of its own, so that it is never taken for another file of the same name."""
+    with locked(folder := cache.downloads / f"{origin}-{sha256_of(wheel)[:16]}"):
+        if not (is_ours(folder) and (folder / wheel.name).exists()):
+            make_way(folder)
+            with staged(folder) as new:
+                new.mkdir()
+                wheel.replace(new / wheel.name)
+                claim(folder, Written(inventory(new)))
+    return folder / wheel.name

@@ -11,11 +11,11 @@ from pathlib import Path
 import requests
 import urllib3
 
-from tfrevive.catalog.pin import Pin
+from tfrevive.catalog.locks import Pin
 from tfrevive.core.console import say, time_text
-from tfrevive.core.environment import CERTIFICATE_FILES
 from tfrevive.core.files import CHUNK, beside
 from tfrevive.core.ownership import EVERYTHING, claim, remove_ours, usable
+from tfrevive.core.process import CERTIFICATE_FILES
 from tfrevive.core.secrets import without_credentials
 
 ATTEMPTS = 4

@@ -1,4 +1,4 @@
-"""Judges a wheel against a target by reading it."""
+"""Judges a wheel against a target and a driver by reading it."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -7,12 +7,11 @@ from packaging.version import Version
 
 from tfrevive.core.elf import X86_64
 from tfrevive.core.findings import Finding, errors_in
-from tfrevive.machine.emulated_cpus import CPUS
-from tfrevive.machine.march import flag_name, missing_flags, required_flags
+from tfrevive.machine.march import CPUS, flag_name, missing_flags, required_flags
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.compatibility import XLA_MINIMUM
 from tfrevive.plan.profile_rules import check_avx, check_needs
-from tfrevive.wheel.driver_needs import driver_findings
+from tfrevive.plan.retarget_tools import driver_for
 from tfrevive.wheel.fatbin import CUBIN, PTX
 from tfrevive.wheel.libraries import library_findings
 from tfrevive.wheel.subject import Subject
@@ -192,3 +191,60 @@ def _loading(subject: Subject) -> Iterator[Finding]:
     if wanted and python and wanted != f"{python.major}.{python.minor}":
         cause = f"It is for Python {wanted}, while the target builds for {python}."
         yield Finding("python-tag", "info", cause, f"`smoke` and `install` will use {wanted}.")
+
+
+def audit_text(audit: Audit) -> str:
+    contents = audit.subject.contents
+
+    def counts(kind: int, prefix: str) -> str:
+        found = contents.code.counts(kind).items()
+        return ", ".join(f"{prefix}_{number}: {count}" for number, count in found) or "none"
+
+    def guess(value: object) -> str:
+        words = {None: "unknown", True: "yes", False: "no"}
+        return f"{words[value] if value is None or type(value) is bool else value} (heuristic)"
+
+    needs = {name: contents.newest(name) for name in ("GLIBC", "GLIBCXX", "CXXABI")}
+    needs |= {"CUDA": contents.cuda, "cuDNN": contents.cudnn}
+    rows = {
+        "cubins": counts(CUBIN, "sm"),
+        "PTX": counts(PTX, "compute"),
+        "Python tag": contents.wheel.tag if contents.wheel else "none",
+        "needs": ", ".join(f"{name} {number}" for name, number in needs.items() if number),
+        "links": " ".join(contents.linked_cuda) or "no CUDA library",
+        "lowest card": guess(contents.gate),
+        "XLA": guess(contents.xla),
+        "needs AVX": guess(contents.avx),
+        "C++11 ABI": guess(contents.cxx11_abi),
+    }
+    table = (f"  {name:<12} {value}" for name, value in rows.items())
+    verdict = f"{'PASS' if audit.ok else 'FAIL'}: {audit.verdict}"
+    return "\n".join([str(contents.path), *table, *map(str, audit.findings), verdict])
+
+
+def driver_findings(subject: Subject, driver: str | None) -> Iterator[Finding]:
+    if not driver:
+        return
+    compiler, for_cuda = subject.contents.ptx_compiler, _driver_for_cuda(subject)
+    update = "Install a newer driver: `doctor` names the last one for the card."
+    if for_cuda and Version(driver) < Version(for_cuda):
+        cause = f"This TensorFlow's CUDA needs driver {for_cuda} or later, not {driver}."
+        cure = f"{update} Or take a route that `doctor` lists for this driver."
+        yield Finding("driver-too-old", "error", cause, cure)
+    elif compiler and Version(driver) < driver_for(Version(compiler)):
+        cause = f"Driver {driver} does not support this wheel's code, which {compiler} compiled."
+        cure = f"{update} Or retarget on the machine with that driver: install --route retarget"
+        yield Finding("driver-too-old", "error", cause, cure)
+
+
+def _driver_for_cuda(subject: Subject) -> str | None:
+    if subject.ready:
+        return subject.ready.driver
+    if not subject.contents.cuda:
+        return None
+    # From CUDA 11 on, one driver serves every release with the same first number.
+    wanted = Version(subject.contents.cuda).release
+    family = wanted[:1] if wanted[0] >= 11 else wanted
+    toolkits = (tool for tool in subject.catalog.tools["cuda"].values() if tool.number)
+    alike = (it for it in toolkits if Version(it.version).release[: len(family)] == family)
+    return min(filter(None, (tool.driver for tool in alike)), key=Version, default=None)

@@ -15,7 +15,7 @@ from tfrevive.core.elf import Damaged, Elf, open_reader
 from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.findings import Finding
 from tfrevive.plan.layout import library_folder
-from tfrevive.plan.resolve import find_tool
+from tfrevive.plan.tool_choice import find_tool
 from tfrevive.wheel.fatbin import CUBIN, GpuCode, read_fatbin
 from tfrevive.wheel.subject import Subject
 

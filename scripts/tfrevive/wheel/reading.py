@@ -1,7 +1,8 @@
-"""Opens a wheel or a shared library for inspection. Nothing in it is run or written to disk."""
+"""Opens a wheel, a library or an installed TensorFlow for inspection. Nothing in it is run."""
 
 import re
 import zipfile
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,9 +11,9 @@ from packaging.version import InvalidVersion, Version
 from tfrevive.core.console import size_text
 from tfrevive.core.elf import MAGIC, ByteReader, Damaged, open_reader
 from tfrevive.core.errors import BadInput
+from tfrevive.core.files import listing
 from tfrevive.core.zips import open_zip
-from tfrevive.wheel.binary import Binary, read_binary
-from tfrevive.wheel.contents import Contents, WheelName
+from tfrevive.wheel.contents import Binary, Contents, WheelName, read_binary
 from tfrevive.wheel.zip_member import open_member
 
 # For scale: TensorFlow 2.1's wheel unpacks to about three times its 0.4 GB.
@@ -31,6 +32,13 @@ NOTICE = "RETARGETED.txt"
 _PTX_COMPILER = re.compile(r"ptxjitcompiler\.so\.(\d{3}(?:\.\d{1,5}){1,2})")
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _AGAIN = "Download or copy it again, and compare its sha256 with the original's."
+
+# The names under which a package supplies TensorFlow.
+TENSORFLOWS = ("tensorflow", "tensorflow_gpu", "tensorflow_cpu")
+# The end of the version under which the other names are installed.
+OTHER_NAME = "+tf.revive"
+_TREES = ("tensorflow", "tensorflow_core")
+_CONDA_METADATA = ("conda-meta/tensorflow-base-*.json", "info/index.json")
 
 
 def read_contents(path: Path) -> Contents:
@@ -65,11 +73,11 @@ def read_contents(path: Path) -> Contents:
                 pool.map(lambda i: _binary(path, i.filename, _member(path, source, i)), libraries)
             )
         configs = [info for info in members if info.filename.endswith("/cuda_config.h")]
-        config = _text(path, source, configs[0]) if configs else ""
+        config = _member_text(path, source, configs[0]) if configs else ""
         about = (info for info in members if info.filename.endswith(".dist-info/METADATA"))
-        floor = least_cudnn("".join(_text(path, source, info) for info in about))
+        floor = least_cudnn("".join(_member_text(path, source, info) for info in about))
         notices = (info for info in members if info.filename.endswith(f".dist-info/{NOTICE}"))
-        compiler = compiler_in("".join(_text(path, source, info) for info in notices))
+        compiler = compiler_in("".join(_member_text(path, source, info) for info in notices))
         return Contents(path, binaries, name, config, least_cudnn=floor, ptx_compiler=compiler)
 
 
@@ -99,7 +107,9 @@ def _wheel_name(path: Path, source: ByteReader, members: list[zipfile.ZipInfo]) 
             # pip goes by the file name, and some official wheels state another tag inside.
             # Browsers add " (1)" to the name.
             tag = re.fullmatch(rf"[^-]+-[^-]+(?:-\d[^-]*)?-({_TAG}) ?(\(\d+\))?\.whl", path.name)
-            tag = tag or re.search(rf"^Tag: ({_TAG})", _text(path, source, info), re.MULTILINE)
+            tag = tag or re.search(
+                rf"^Tag: ({_TAG})", _member_text(path, source, info), re.MULTILINE
+            )
             try:
                 return WheelName(folder[1], Version(folder[2]), tag[1] if tag else "py3-none-any")
             except InvalidVersion:
@@ -115,7 +125,7 @@ def _member(path: Path, source: ByteReader, info: zipfile.ZipInfo) -> ByteReader
         raise BadInput(f"{path}: {info.filename} is damaged: {error}.", _AGAIN) from error
 
 
-def _text(path: Path, source: ByteReader, info: zipfile.ZipInfo) -> str:
+def _member_text(path: Path, source: ByteReader, info: zipfile.ZipInfo) -> str:
     member = _member(path, source, info)
     return member.read(0, min(member.size, LARGEST_TEXT)).decode(errors="replace")
 
@@ -129,3 +139,56 @@ def _binary(path: Path, name: str, source: ByteReader) -> Binary:
         return read_binary(name, source)
     except Damaged as error:
         raise BadInput(f"{where} is damaged: {error}.", _AGAIN) from error
+
+
+def package_folders(prefix: Path) -> list[Path]:
+    """Its site-packages. conda has several names for the one folder."""
+    return sorted({path.resolve() for path in prefix.glob("lib/python*/site-packages")})
+
+
+def read_installed(path: Path, folders: Iterable[Path]) -> Contents:
+    """The TensorFlow in the first of the package folders that has one. It is called `path`."""
+    for packages in folders:
+        for about in (it for n in TENSORFLOWS for it in packages.glob(f"{n}-*.dist-info")):
+            trees = [it for it in (packages / name for name in _TREES) if it.is_dir()]
+            if about.stem.endswith(OTHER_NAME) or not trees:
+                continue
+            files = [tree / name for tree in trees for name in sorted(listing(tree))]
+            return installed_contents(path, about, files)
+    cure = "Give a wheel, a conda package of TensorFlow, or an environment that has TensorFlow."
+    raise BadInput(f"{path} holds no TensorFlow.", cure)
+
+
+def installed_contents(path: Path, about: Path, files: Collection[Path]) -> Contents:
+    """`about` is the package's .dist-info."""
+    libraries = (read_contents(file) for file in files if LIBRARY.search(file.name))
+    config = next((file for file in files if file.name == "cuda_config.h"), None)
+    return Contents(
+        path,
+        [binary for library in libraries for binary in library.binaries],
+        _installed_name(about),
+        _file_text(config) if config else "",
+        least_cudnn=conda_cudnn(about) or least_cudnn(_file_text(about / "METADATA")),
+        ptx_compiler=compiler_in("".join(map(_file_text, about.glob(NOTICE)))),
+    )
+
+
+def conda_cudnn(file: Path) -> Version | None:
+    """The oldest cuDNN that is allowed by the conda package that `file` came in."""
+    folder = next((it for it in file.parents if it.name == "site-packages"), None)
+    prefixes = folder.parents[2:3] if folder else ()
+    found = (it for prefix in prefixes for name in _CONDA_METADATA for it in prefix.glob(name))
+    return least_cudnn("".join(map(_file_text, found)))
+
+
+def _installed_name(about: Path) -> WheelName:
+    distribution, _, version = about.stem.partition("-")
+    python = "cp" + about.parents[1].name.removeprefix("python").replace(".", "")
+    try:
+        return WheelName(distribution, Version(version), f"{python}-{python}-linux_x86_64")
+    except InvalidVersion as error:
+        raise BadInput(f"{about} does not name a version.", "Install TensorFlow again.") from error
+
+
+def _file_text(file: Path) -> str:
+    return file.read_text("utf-8", "replace")

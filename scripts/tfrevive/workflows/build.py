@@ -6,22 +6,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfrevive.bazel import rehearsal
-from tfrevive.bazel.awake import staying_awake
+from tfrevive.bazel.bazelrc import check_effect
 from tfrevive.bazel.disk_room import require_room, room_to_reserve
-from tfrevive.bazel.effective_flags import check_effect
-from tfrevive.bazel.launch import bazel_environment, new_log, run_to_the_end
+from tfrevive.bazel.launch import bazel_environment, new_log, run_to_the_end, staying_awake
+from tfrevive.bazel.package import finished, package
 from tfrevive.bazel.preparation import Prepared, prepared
-from tfrevive.bazel.results import finished, package
 from tfrevive.bazel.testing import run_tests
 from tfrevive.catalog.model import Catalog
 from tfrevive.core.console import say, step
 from tfrevive.core.process import run_attached
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.plan import Plan
-from tfrevive.smoke.proof import prove_result
+from tfrevive.smoke.suite import prove_result
 from tfrevive.toolchain.setup import Toolchain, toolchain_for
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.results import UNPROVEN, move_up, results_folder
+from tfrevive.wheel.record import UNPROVEN, move_up, results_folder
 
 
 def setup_toolchain(plan: Plan, sources: Sources) -> Toolchain:

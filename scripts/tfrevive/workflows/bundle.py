@@ -6,49 +6,48 @@ from pathlib import Path
 
 from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.model import Catalog, Conda, Tool
-from tfrevive.core.cache import in_use
+from tfrevive.core.cache import create_cache, in_use
 from tfrevive.core.console import step
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import beside, fingerprint, locked, read_json, write_json
 from tfrevive.core.folders import PROJECT, Cache
-from tfrevive.core.scratch import scratch
+from tfrevive.core.ownership import scratch
 from tfrevive.core.secrets import scrubbed
 from tfrevive.core.table import read_toml, toml_text
 from tfrevive.machine.detect import this_machine
 from tfrevive.machine.examine import examine
-from tfrevive.mirror.bundle_archive import check_archive_name, write_archive
-from tfrevive.mirror.bundle_installer import pack_installer
-from tfrevive.mirror.bundle_list import (
+from tfrevive.mirror.bundle import (
     FILES,
     LIST,
     PINNED,
     TOOLCHAINS,
     BundleList,
+    check_archive_name,
+    pack_installer,
     read_list,
+    write_archive,
     write_list,
 )
-from tfrevive.mirror.manifest import add_files
 from tfrevive.mirror.packages import package_wheels
+from tfrevive.mirror.save import add_files
 from tfrevive.plan.profile_rules import reaches
 from tfrevive.runtime.additions import by_name
 from tfrevive.runtime.constraints import CONSTRAINTS, constraints_text
-from tfrevive.runtime.needs import (
+from tfrevive.runtime.environment import (
     comes_with_python,
     gpu_requirements_for,
     python_for,
     requirements_for,
     wheel_name,
 )
-from tfrevive.runtime.package_lock import locked_packages
-from tfrevive.runtime.packages import link_wheel
+from tfrevive.runtime.packages import link_wheel, locked_packages
 from tfrevive.runtime.ready import ready_subject, ready_target
-from tfrevive.toolchain.mirror_list import MANIFEST
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.single_file import fetch_any
-from tfrevive.toolchain.sources import Sources
+from tfrevive.toolchain.sources import MANIFEST, Sources
 from tfrevive.wheel.audit import running_findings
-from tfrevive.wheel.installed import package_folders, read_installed
 from tfrevive.wheel.libraries import libraries_for
+from tfrevive.wheel.reading import package_folders, read_installed
 from tfrevive.wheel.record import portable
 from tfrevive.wheel.subject import Subject, find_subject
 from tfrevive.workflows.install import Installed, Order, install
@@ -102,7 +101,7 @@ def unbundle(folder: Path, into: Path, kernel: bool) -> Installed:
     else:
         wheel = folder / "wheel" / str(wanted.wheel)
         subject = _judged_here(catalog, wheel, wanted)
-    cache.create()
+    create_cache(cache)
     # Links spare a second copy of gigabytes.
     for file in (folder / PINNED).iterdir():
         (cache.downloads / file.name).symlink_to(file)

@@ -8,8 +8,9 @@ from tfrevive.core.errors import BadInput
 from tfrevive.core.files import write_atomically
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import set_aside
-from tfrevive.doctor.advice import Advice, Practice, advise
-from tfrevive.doctor.described_machine import Patient, named_patient, profiled_patient, this_patient
+from tfrevive.doctor.advice import Advice, advise
+from tfrevive.doctor.practice import Practice
+from tfrevive.machine.described import Patient, named_patient, profiled_patient, this_patient
 from tfrevive.machine.detect import this_machine
 from tfrevive.machine.examine import examine
 from tfrevive.machine.profile_file import profile_text, read_profile

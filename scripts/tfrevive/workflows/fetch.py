@@ -9,11 +9,11 @@ from tfrevive.core.console import say
 from tfrevive.core.folders import Cache
 from tfrevive.machine.profile import Profile
 from tfrevive.mirror import save
-from tfrevive.mirror.manifest import open_mirror
-from tfrevive.mirror.old_glibc import glibc_for
+from tfrevive.mirror.packages import glibc_for
+from tfrevive.mirror.save import open_mirror
 from tfrevive.plan.plan import Plan
-from tfrevive.runtime.needs import gpu_requirements_for, python_for, requirements_for
-from tfrevive.runtime.package_lock import locked_packages
+from tfrevive.runtime.environment import gpu_requirements_for, python_for, requirements_for
+from tfrevive.runtime.packages import locked_packages
 from tfrevive.toolchain.sources import Sources
 from tfrevive.wheel.libraries import libraries_for
 from tfrevive.wheel.subject import Subject

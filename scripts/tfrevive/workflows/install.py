@@ -18,6 +18,7 @@ from tfrevive.runtime.activation import (
     kernel_folder,
     register_kernel,
     write_activate,
+    write_python_script,
 )
 from tfrevive.runtime.additions import (
     KERNEL_PACKAGE,
@@ -29,10 +30,16 @@ from tfrevive.runtime.additions import (
 from tfrevive.runtime.choice import Choice, Request, choice_of
 from tfrevive.runtime.constraints import constraints_text
 from tfrevive.runtime.distributions import distributions_in
-from tfrevive.runtime.driver import Driver, ShownCard, ask_driver
-from tfrevive.runtime.environment import Environment
+from tfrevive.runtime.driver import (
+    Driver,
+    ShownCard,
+    ask_driver,
+    hidden_in,
+    hide_only,
+    prepare_for_cards,
+)
+from tfrevive.runtime.environment import Environment, python_for
 from tfrevive.runtime.filling import fill
-from tfrevive.runtime.hidden_cards import hidden_in, hide_only, prepare_for_cards
 from tfrevive.runtime.installation import (
     Draft,
     alone_in_folder,
@@ -42,14 +49,11 @@ from tfrevive.runtime.installation import (
     put_in_place,
     remembered,
 )
-from tfrevive.runtime.launcher import write_python_script
-from tfrevive.runtime.needs import python_for
 from tfrevive.runtime.packages import whole_tensorflow
 from tfrevive.runtime.tool_repair import remove_unused_tools, repair_tools
-from tfrevive.smoke.card_report import card_notes, write_card_report
-from tfrevive.smoke.card_trial import require_driver, try_cards
+from tfrevive.smoke.card_trial import card_notes, require_driver, try_cards, write_card_report
 from tfrevive.smoke.report import Check, all_clear, require_clear
-from tfrevive.smoke.trial import (
+from tfrevive.smoke.suite import (
     try_kernel,
     try_libraries,
     try_on_cpu,
@@ -58,8 +62,8 @@ from tfrevive.smoke.trial import (
 )
 from tfrevive.toolchain.provide import providing
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.installed import package_folders, read_installed
 from tfrevive.wheel.libraries import libraries_for
+from tfrevive.wheel.reading import package_folders, read_installed
 from tfrevive.wheel.subject import Subject
 
 # Raise it when environments gain a part or a check, so that those which passed before get it too.

@@ -8,16 +8,15 @@ from pathlib import Path
 from tfrevive.catalog.model import Catalog, Ready
 from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.files import sha256_of
-from tfrevive.doctor.described_machine import Patient
 from tfrevive.doctor.routes import ready_target_for
+from tfrevive.machine.described import Patient
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.resolve import as_typed
 from tfrevive.runtime.choice import Choice
 from tfrevive.runtime.packages import tensorflows_in
 from tfrevive.runtime.ready import ready_subject, ready_target
 from tfrevive.wheel.contents import Contents
-from tfrevive.wheel.installed import installed_contents
-from tfrevive.wheel.reading import read_contents
+from tfrevive.wheel.reading import installed_contents, read_contents
 from tfrevive.wheel.subject import Subject, subject_for
 from tfrevive.workflows.install import Order
 
@@ -80,7 +79,7 @@ def _wheel_again(earlier: Choice, catalog: Catalog, order: Order) -> Path:
 
 def _places(earlier: Choice, catalog: Catalog, order: Order) -> Iterator[Path]:
     # Importing requests would slow a run that has nothing to fetch.
-    from tfrevive.toolchain.named_wheel import named_wheel
+    from tfrevive.toolchain.single_file import named_wheel
 
     yield from [Path(earlier.file)] if earlier.file else []
     for folder in (order.cache.wheels, Path("dist").absolute()):

@@ -6,19 +6,18 @@ from tfrevive.catalog.model import Catalog
 from tfrevive.core.cache import in_use
 from tfrevive.core.console import say
 from tfrevive.core.files import locked
-from tfrevive.core.scratch import scratch
+from tfrevive.core.ownership import scratch
 from tfrevive.machine.profile import Profile
 from tfrevive.mirror import save
-from tfrevive.mirror.manifest import add_files, open_mirror
-from tfrevive.mirror.old_glibc import glibc_for
+from tfrevive.mirror.packages import glibc_for
+from tfrevive.mirror.save import add_files, open_mirror
 from tfrevive.plan.retarget_plan import OUTPUT_MB, RetargetPlan
-from tfrevive.retarget.inputs import Inputs, gather
-from tfrevive.retarget.making import make_wheel
-from tfrevive.runtime.needs import pins_for
-from tfrevive.smoke.proof import prove_result
+from tfrevive.retarget.making import Inputs, gather, make_wheel
+from tfrevive.runtime.environment import pins_for
+from tfrevive.smoke.suite import prove_result
 from tfrevive.toolchain.sources import Sources
 from tfrevive.toolchain.space import MEGABYTE
-from tfrevive.wheel.results import UNPROVEN, intact, move_up, put_with_record, results_folder
+from tfrevive.wheel.record import UNPROVEN, intact, move_up, put_with_record, results_folder
 
 
 def setup_toolchain(plan: RetargetPlan, sources: Sources) -> Inputs:

@@ -17,7 +17,7 @@ from tests.support.needs import program
 from tests.support.stand_in_wheels import package
 from tests.virtual_card.machine import Card, VirtualMachine
 from tfrevive.runtime.choice import Choice
-from tfrevive.runtime.hidden_cards import OPENCL_DEVICES, hide_only
+from tfrevive.runtime.driver import OPENCL_DEVICES, hide_only
 from tfrevive.toolchain.sources import Sources
 from tfrevive.workflows.install import Order
 

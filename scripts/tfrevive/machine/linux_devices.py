@@ -1,15 +1,16 @@
-"""Finds a Linux machine's GPUs: from the PCI bus, and from NVIDIA's driver if it answers."""
+"""Finds a Linux machine's GPUs: on the PCI bus, and from NVIDIA's driver and OpenCL."""
 
 import os
 import re
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tfrevive.core.findings import Finding
+from tfrevive.core.findings import Finding, Severity
 from tfrevive.machine.cards import capability_of
 from tfrevive.machine.models import known_models
-from tfrevive.machine.profile import PCI_VENDORS, Card
+from tfrevive.machine.profile import PCI_VENDORS, Card, DeviceType, OpenClDevice
 from tfrevive.machine.queries import NotInstalled, TimedOut, Unanswered, ask, file_text
 
 BANNER = "proc/driver/nvidia/version"
@@ -23,6 +24,9 @@ _ROW = re.compile(
     r"(, (?:(?P<capability>[1-9]\d?\.\d)|[^,\n]*))?\r?$",
     re.MULTILINE | re.IGNORECASE,
 )
+
+# Such as "[AMD/0]  CL_DEVICE_NAME  Hawaii". A star in place of the number marks the platform.
+_LINE = re.compile(r"^\[[^]\n]*/(\d+|\*)\][ \t]+(CL_\w+)[ \t]*(.*)", re.MULTILINE)
 
 
 class Survey(NamedTuple):
@@ -111,3 +115,43 @@ def _silence(reason: Unanswered, expected: bool) -> Finding:
     if "version mismatch" in str(reason):
         cure = "The driver was updated while its old module was loaded. Restart the machine."
     return Finding("nvidia-smi-failed", "warning", str(reason), cure)
+
+
+def opencl_devices(matters: bool) -> tuple[tuple[OpenClDevice, ...] | None, list[Finding]]:
+    """The devices, or None and the reason. `matters` says whether a card depends on OpenCL."""
+    severity: Severity = "warning" if matters else "info"
+    try:
+        listing = ask("clinfo", "--raw")
+        if "#PLATFORMS" not in listing:
+            raise Unanswered("clinfo printed no list of platforms.")
+    except NotInstalled as reason:
+        cure = "Install it to learn whether an AMD or Intel GPU can be used through OpenCL."
+        return None, [Finding("clinfo-missing", severity, str(reason), cure)]
+    except Unanswered as reason:
+        cure = "One of the drivers named in /etc/OpenCL/vendors may be broken. Remove or renew it."
+        return None, [Finding("clinfo-failed", "warning", str(reason), cure)]
+    return read_clinfo(listing), []
+
+
+def read_clinfo(listing: str) -> tuple[OpenClDevice, ...]:
+    # Two platforms can share a prefix, so they are told apart by their order.
+    platforms = [""]
+    devices: dict[tuple[int, str], dict[str, str]] = defaultdict(dict)
+    for number, key, value in _LINE.findall(listing):
+        if key == "CL_PLATFORM_NAME":
+            platforms.append(value.strip())
+        elif number != "*":
+            devices[len(platforms) - 1, number].setdefault(key, value.strip())
+    return tuple(
+        OpenClDevice(
+            name=values.get("CL_DEVICE_NAME", "unnamed"),
+            platform=platforms[platform],
+            type=_type(values.get("CL_DEVICE_TYPE", "")),
+            spir="cl_khr_spir" in values.get("CL_DEVICE_EXTENSIONS", "").split(),
+        )
+        for (platform, _), values in devices.items()
+    )
+
+
+def _type(text: str) -> DeviceType:
+    return "gpu" if "GPU" in text else "cpu" if "CPU" in text else "other"

@@ -3,22 +3,23 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from tfrevive.core.errors import BadInput
 from tfrevive.core.findings import Finding, Severity
-from tfrevive.doctor.typed_cards import (
+from tfrevive.machine.card_names import LONGEST_NAME, find_models
+from tfrevive.machine.cpu_text import TypedCpu, march_cpu, read_cpu
+from tfrevive.machine.profile import Card, Profile
+from tfrevive.machine.typed_cards import (
     LIST_IDS,
+    Row,
     as_in_a_mac,
     list_ids,
     named_card,
     names_a_card,
+    read_table,
     reported_card,
 )
-from tfrevive.machine.card_names import LONGEST_NAME, find_models
-from tfrevive.machine.cpu_text import TypedCpu, march_cpu, read_cpu
-from tfrevive.machine.profile import Card, Profile
-from tfrevive.machine.smi_table import Row, read_table
-from tfrevive.machine.system_names import read_system
 
 LONGEST_TEXT = 50_000
 _SHOW_FLAGS = {
@@ -48,6 +49,43 @@ _COMPUTER = re.compile(
     re.IGNORECASE,
 )
 _LISTED = re.compile(r"^ *GPU \d+: (.+?) \(UUID.*", re.MULTILINE)
+
+_MACOS_NAMES = {
+    "mountain lion": "10.8",
+    "mavericks": "10.9",
+    "yosemite": "10.10",
+    "el capitan": "10.11",
+    "high sierra": "10.13",
+    "sierra": "10.12",
+    "mojave": "10.14",
+    "catalina": "10.15",
+    "big sur": "11",
+    "monterey": "12",
+    "ventura": "13",
+    "sonoma": "14",
+    "sequoia": "15",
+}
+_RELEASE = "|".join(name.replace(" ", "[ -]?") for name in _MACOS_NAMES)
+_NUMBER = r"(?:10\.\d{1,2}(?:\.\d{1,2})?|(?:1[1-5]|26)(?:\.\d{1,2}){0,2})(?![\w.]*\w)"
+_WORDS = {
+    "wsl": r"wsl[ -]?[12g]?|windows subsystem for linux(?: 2)?",
+    "linux": r"(?:linux|[klx]?ubuntu|debian|fedora|centos|rhel|mint|manjaro|gentoo|opensuse)"
+    r"(?: ?\d{1,2}(?:\.\d+)*)?",
+    "windows": r"windows(?: ?(?:7|8\.1|8|1[01]|server(?: 20\d\d)?))?|win ?(?:7|8\.1|8|1[01]|64)"
+    r"|boot ?camp",
+    "macos": rf"(?:mac[ -]?os(?: ?x)?|os ?x|{_RELEASE})(?:[ (v]{{0,3}}{_NUMBER})?|darwin",
+    # "Mac Edition" is how Linux's lspci names some cards.
+    "mac": r"(?:(?:apple|early|mid|late|20[01]\d)[ -]){0,3}"
+    r"(?:i?mac(?:book|intosh)?(?![ -]edition)|hackintosh|r?mbp)(?: ?(?:pro|air|mini))?"
+    r"(?: ?\d\d?,\d)?(?:[ ,(-]{1,2}(?:early|mid|late|retina|20[01]\d)\b){0,4}"
+    r"(?:[ (]{1,2}10\.\d{1,2}(?:\.\d{1,2})?)?",
+}
+_MENTION = re.compile(
+    r"\b(?P<denied>(?:not?|without) (?:on |in |under |using |an? )?)?(?:"
+    + "|".join(f"(?P<{kind}>{words})" for kind, words in _WORDS.items())
+    + r")\b",
+    re.IGNORECASE | re.ASCII,
+)
 
 
 def typed_machine(gpu: str | None, cpu: str | None) -> tuple[Profile, list[Finding]]:
@@ -190,3 +228,37 @@ def _assumptions(profile: Profile) -> Finding:
     if profile.system == "Darwin":
         cure += ' If that Mac runs Linux, add the word "Linux".'
     return Finding("name-only", "info", cause, cure)
+
+
+@dataclass(frozen=True)
+class TypedSystem:
+    system: str | None
+    """As a Profile spells it."""
+    wsl: bool
+    macos: str | None
+    mac: str
+    """The words for a Mac or for its system, whichever system it now runs."""
+
+
+def read_system(text: str) -> tuple[TypedSystem, str]:
+    """The system, and the text without it. Of several, the one that can do the most counts."""
+    matches = [match for match in _MENTION.finditer(text) if not match["denied"]]
+    said = {kind: " ".join(filter(None, (m[kind] for m in matches))).lower() for kind in _WORDS}
+    order = {
+        "wsl": "Linux",
+        "linux": "Linux",
+        "macos": "Darwin",
+        "windows": "Windows",
+        "mac": "Darwin",
+    }
+    system = next((name for kind, name in order.items() if said[kind]), None)
+    mac = f"{said['macos']} {said['mac']}".strip()
+    version = _macos_version(said["macos"], said["mac"]) if system == "Darwin" else None
+    return TypedSystem(system, bool(said["wsl"]), version, mac), _MENTION.sub(" ; ", text)
+
+
+def _macos_version(system: str, computer: str) -> str | None:
+    if number := re.search(_NUMBER, system) or re.search(r"10\.[\d.]+", computer):
+        return number[0]
+    squeezed = re.sub("[ -]", "", system)
+    return next((n for name, n in _MACOS_NAMES.items() if name.replace(" ", "") in squeezed), None)

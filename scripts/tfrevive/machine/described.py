@@ -1,0 +1,103 @@
+"""The machine that a task is about: this one, or one in a profile, in words or in a log."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from packaging.version import Version
+
+from tfrevive.core.errors import BadInput
+from tfrevive.core.findings import Finding
+from tfrevive.machine.cards import capability_of, is_usable, within_reach
+from tfrevive.machine.examine import examine
+from tfrevive.machine.models import known_capabilities
+from tfrevive.machine.profile import Card, Profile
+from tfrevive.machine.profile_file import read_profile
+from tfrevive.machine.typed_cards import Row, reported_card
+from tfrevive.machine.typed_machine import typed_machine
+
+UNNAMED_CARD = "NVIDIA card"
+_SYSTEMS = {"macOS": "Darwin", "Windows": "Windows"}
+_BEYOND_AVX = ("AVX2", "AVX512", "FMA")
+
+
+@dataclass(frozen=True)
+class Patient:
+    source: Literal["machine", "profile", "name"]
+    profile: Profile
+    """Of a patient known by name, only what was typed is real: never its size or its libraries."""
+    findings: Sequence[Finding] = ()
+    file: str | None = None
+    """The profile's path, as it is to be typed."""
+
+    @property
+    def main_card(self) -> Card | None:
+        """The oldest NVIDIA card that TensorFlow can use: the one most in need of a build."""
+        cards = [c for c in within_reach(self.profile).nvidia_cards if is_usable(capability_of(c))]
+        return min(cards, key=lambda card: Version(capability_of(card) or "0"), default=None)
+
+    @property
+    def knows_cpu(self) -> bool:
+        """Windows itself is not asked for its CPU's flags."""
+        if self.source == "name" or self.profile.system == "Windows":
+            return bool(self.profile.cpu_flags)
+        return True
+
+    @property
+    def lacks_avx(self) -> bool:
+        return self.knows_cpu and "avx" not in self.profile.cpu_flags
+
+
+def this_patient() -> Patient:
+    return Patient("machine", *examine())
+
+
+def profiled_patient(path: Path) -> Patient:
+    shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    return Patient("profile", read_profile(path), file=as_argument(shown))
+
+
+def as_argument(path: Path) -> str:
+    """Spelled so that it is taken neither for a flag nor for a home folder."""
+    return f"./{path}" if str(path).startswith(("-", "~")) else str(path)
+
+
+def named_patient(name: str | None, cpu: str | None = None) -> Patient:
+    return Patient("name", *typed_machine(name, cpu))
+
+
+def logged_patient(clues: Mapping[str, str], met_illegal_instruction: bool) -> Patient:
+    profile = _with_cpu(clues, met_illegal_instruction)
+    system = next((system for name, system in _SYSTEMS.items() if name in clues), "Linux")
+    cards, driver = _cards(clues), clues.get("driver")
+    return Patient("name", replace(profile, system=system, cards=cards, driver=driver))
+
+
+def _cards(clues: Mapping[str, str]) -> tuple[Card, ...]:
+    """Only those whose capability is settled. A logged capability counts for more than a name."""
+    named = reported_card(Row(clues["card"], None)) if "card" in clues else None
+    numbers = clues.get("cards") or clues.get("capability") or clues.get("capability asked for")
+    numbers = numbers or (named and capability_of(named)) or ""
+    return tuple(
+        Card(vendor="nvidia", name=clues.get("card", UNNAMED_CARD), capability=number)
+        for number in numbers.split(",")
+        if number in known_capabilities()
+    )
+
+
+def _with_cpu(clues: Mapping[str, str], met_illegal_instruction: bool) -> Profile:
+    """The first description that settles whether there is AVX. A virtual machine can hide it."""
+    name, lacks = clues.get("CPU", ""), clues.get("CPU lacks", "").upper()
+    descriptions = [clues.get("CPU flags", "")]
+    if lacks.startswith(_BEYOND_AVX):
+        descriptions.append("with avx")
+    elif lacks or met_illegal_instruction:
+        descriptions += [f"{name}, no avx", "no avx"]
+    for text in filter(None, [*descriptions, name]):
+        with suppress(BadInput):
+            patient = named_patient(None, text)
+            if all(finding.id != "cpu-unsettled" for finding in patient.findings):
+                return patient.profile
+    return replace(named_patient(None, "no avx").profile, cpu=None, cpu_flags=frozenset())
