@@ -11,7 +11,7 @@ from tfrevive.bazel.launch import YEAR_SECONDS, advice, redate_installation, wri
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.findings import errors_in
 from tfrevive.diagnose.explain import explain_text
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 
 
 def test_an_installation_that_is_a_year_old_still_passes_bazels_date_check(tmp_path):
@@ -52,7 +52,7 @@ def failing(tmp_path, monkeypatch):
         plan = replace(plan, bazel=[str(tmp_path / "bazel"), *plan.bazel[1:]], **changes)
         plan.layout.tree.mkdir(parents=True)
         with pytest.raises(ReviveError, match="Bazel exited with status 1"):
-            launch.run_to_the_end(plan, Plan.bazel_build, tmp_path / "log", "Compiling")
+            launch.run_to_the_end(plan, SourcePlan.bazel_build, tmp_path / "log", "Compiling")
         return [line.split() for line in (tmp_path / "calls").read_text().splitlines()]
 
     return calls

@@ -35,8 +35,10 @@ def list_packages(route, folder):
     addresses = (f"file://{downloads / pin.file}\n" for pin in conda)
     (folder / "conda.txt").write_text("".join(["@EXPLICIT\n", *addresses]))
     pinned = [downloads / pin.file for pin in ready.pins if pin.file.endswith(".whl")]
-    subject = ready_subject(catalog, ready_target(catalog, ready, [], "sandybridge"), downloads)
-    locked = locked_arguments(locked_packages(subject, Sources()), folder)
+    distribution = ready_subject(
+        catalog, ready_target(catalog, ready, [], "sandybridge"), downloads
+    )
+    locked = locked_arguments(locked_packages(distribution, Sources()), folder)
     python = folder / "first/venv/bin/python"
     timed(python, "-m", "pip", "download", "--dest", folder / "wheels", *locked)
     wheels = [*pinned, *(folder / "wheels").iterdir()]

@@ -16,7 +16,7 @@ from tfrevive.cli import task
 from tfrevive.cli.exits import reporting
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import PACKAGE
-from tfrevive.wheel.reading import read_contents
+from tfrevive.package.reading import read_contents
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from tfrevive.machine.described import Patient
 from tfrevive.machine.models import known_capabilities
 from tfrevive.machine.profile import Card
 from tfrevive.machine.profile_file import profile_text, read_profile
-from tfrevive.plan.profile_rules import check_runner, runs_on
+from tfrevive.plan.profile_rules import check_run_profile, runs_on
 from tfrevive.workflows import doctor, plan
 
 PROFILES = Path(__file__).with_name("profiles")
@@ -74,7 +74,7 @@ def test_every_capability_without_avx(plans, capability, tmp_path, monkeypatch):
     monkeypatch.setattr(doctor, "this_patient", lambda: Patient("machine", machine))
     (carried,), (direct,) = plans(tmp_path / "p.toml"), plans()
     for target in (carried, direct):
-        assert errors_in(check_runner(target, machine)) == []
+        assert errors_in(check_run_profile(target, machine)) == []
         assert (target.backend == "cuda") == (3.0 <= float(capability) <= 9.0)
     assert (carried.name, carried.capabilities) == (direct.name, direct.capabilities)
 

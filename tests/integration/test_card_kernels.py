@@ -14,6 +14,7 @@ from tests.integration.parts import official_wheel
 from tests.support.command import ROOT, call
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.folders import Cache
+from tfrevive.package.distribution import find_distribution
 from tfrevive.runtime.environment import Environment
 from tfrevive.runtime.filling import temporary_environment
 from tfrevive.smoke.card_kernels import FAMILIES, check_kernels
@@ -21,7 +22,6 @@ from tfrevive.smoke.probing import PROBES
 from tfrevive.smoke.report import Unfinished
 from tfrevive.smoke.simulation import build_stand_ins
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.subject import find_subject
 
 TOOLS = ROOT / "tests/smoke"
 OTHERS = ("1.4.0", "1.15.5", "2.1.3", "2.2.3", "2.14.1")
@@ -71,8 +71,10 @@ class Wheel:
 @pytest.fixture(scope="module", params=["2.3.2", *LONG])
 def wheel(request, home, tmp_path_factory):
     folder, cache = tmp_path_factory.mktemp("kernels"), Cache(home)
-    subject = find_subject(load_catalog(), official_wheel(request.param), "cc30", (), folder)
-    with temporary_environment(subject, cache, Sources(), folder / "log") as environment:
+    distribution = find_distribution(
+        load_catalog(), official_wheel(request.param), "cc30", (), folder
+    )
+    with temporary_environment(distribution, cache, Sources(), folder / "log") as environment:
         yield Wheel(request.param, environment, build_stand_ins(environment, cache, Sources()))
 
 

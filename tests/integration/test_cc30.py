@@ -19,7 +19,7 @@ from tfrevive.catalog.load import load_catalog
 from tfrevive.core.process import CERTIFICATE_FILES, run
 from tfrevive.diagnose.failure import faults_in
 from tfrevive.machine.detect import newest_glibcxx
-from tfrevive.plan.plan import PACKAGE_TARGET
+from tfrevive.plan.source_plan import PACKAGE_TARGET
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.setup import prepare_work_folder
 from tfrevive.toolchain.sources import Sources

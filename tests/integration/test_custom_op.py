@@ -13,11 +13,11 @@ from tests.support.needs import long
 from tests.support.plans import plan_for
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.process import run
+from tfrevive.package.distribution import find_distribution
 from tfrevive.runtime.filling import temporary_environment
 from tfrevive.toolchain.compilers import copy_headers
 from tfrevive.toolchain.setup import prepare_work_folder
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.subject import find_subject
 
 FLAGS = """
 import json, tensorflow as tf
@@ -54,8 +54,10 @@ def gcc(plan, *arguments, cwd):
 
 def prove(plan, wheel, cache, folder, made_by):
     install(plan.target.tools["host-gcc"], plan.target.tools["python"], cwd=folder)
-    subject = find_subject(load_catalog(), wheel, plan.target.base, plan.target.overrides, folder)
-    with temporary_environment(subject, cache, Sources(), folder / "log") as environment:
+    distribution = find_distribution(
+        load_catalog(), wheel, plan.target.base, plan.target.overrides, folder
+    )
+    with temporary_environment(distribution, cache, Sources(), folder / "log") as environment:
 
         def answer(script):
             env = dict(text.split("=", 1) for text in values(plan, "--action_env=LD_"))

@@ -39,12 +39,12 @@ from tfrevive.core.cache import create_cache
 from tfrevive.core.elf import Elf, InMemory
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import remove_tree, sha256_of
+from tfrevive.package.fatbin import CUBIN, PTX, containers_in
 from tfrevive.retarget.conversion import compiler_for
 from tfrevive.retarget.cubin import read_cubin
 from tfrevive.retarget.modules import Piece, modules_in
 from tfrevive.retarget.ptx import rewrite
 from tfrevive.smoke.card_kernels import FAMILIES
-from tfrevive.wheel.fatbin import CUBIN, PTX, containers_in
 
 TARGET = "--target=cc30-retarget"
 CHANGED = {retargeted.MAIN, "METADATA", "WHEEL", "RECORD", "RETARGETED.txt"}

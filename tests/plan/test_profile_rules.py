@@ -6,7 +6,7 @@ from tests.support.command import ROOT
 from tfrevive.catalog.load import load_catalog
 from tfrevive.machine.profile import Card, OpenClDevice
 from tfrevive.machine.profile_file import read_profile
-from tfrevive.plan.profile_rules import check_needs, check_runner, profile_settings
+from tfrevive.plan.profile_rules import check_needs, check_run_profile, profile_settings
 from tfrevive.plan.resolve import resolve_target
 
 K600 = read_profile(ROOT / "tests/formats/profile-1.toml")
@@ -19,7 +19,7 @@ def check():
 
     def findings(name, *overrides, profile=K600, **changes):
         target = resolve_target(catalog, name, overrides)
-        return {f.id: f.severity for f in check_runner(target, replace(profile, **changes))}
+        return {f.id: f.severity for f in check_run_profile(target, replace(profile, **changes))}
 
     return findings
 

@@ -26,7 +26,7 @@ def test_sse4_2_is_turned_off_only_for_a_cpu_without_it(march, flags, narrowed):
     assert ("--copt=-mno-sse4.2" in plan.flags) == narrowed
 
 
-@pytest.mark.parametrize("role", ["machine", "runner"])
+@pytest.mark.parametrize("role", ["machine", "run_profile"])
 @pytest.mark.parametrize(
     ("flags", "refused"), [("sse sse2", True), ("sse2 pni", False), ("avx", False), ("", False)]
 )

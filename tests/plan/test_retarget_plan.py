@@ -11,10 +11,10 @@ from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.model import OwnArchive
 from tfrevive.core.errors import BadInput
 from tfrevive.machine.profile import Card
+from tfrevive.package.audit import audit
+from tfrevive.package.distribution import find_distribution
 from tfrevive.plan import retarget_tools
 from tfrevive.plan.profile_rules import fitted
-from tfrevive.wheel.audit import audit
-from tfrevive.wheel.subject import find_subject
 
 NAME = "cc30-retarget"
 OFFICIAL = "tensorflow_gpu-2.2.3-cp37-cp37m-manylinux2010_x86_64.whl"
@@ -175,23 +175,23 @@ def test_a_driver_gets_only_cubins_that_it_supports(tmp_path, monkeypatch, drive
         assert errors(plan)["driver-too-old"].cure == "Install branch 470 of NVIDIA's driver."
         return
     assert (plan.target.tools["ptx-compiler"].version, errors(plan)) == (compiler, {})
-    assert plan_for(NAME, runner=K600).target.tools["ptx-compiler"].version == "470.256.02"
+    assert plan_for(NAME, run_profile=K600).target.tools["ptx-compiler"].version == "470.256.02"
 
     # The same driver on another machine.
     monkeypatch.setenv("LD_LIBRARY_PATH", "")
-    runner = replace(K600, driver=driver)
-    elsewhere = plan_for(NAME, runner=runner)
+    run_profile = replace(K600, driver=driver)
+    elsewhere = plan_for(NAME, run_profile=run_profile)
     is_pinned = compiler != driver
     assert (elsewhere.build_tag == plan.build_tag) == (not errors(elsewhere)) == is_pinned
     if compiler == driver:
         assert errors(elsewhere)["driver-too-old"].cure.endswith(own.name)
-        assert not errors(plan_for(NAME, f"ptx-compiler={own}", runner=runner))
+        assert not errors(plan_for(NAME, f"ptx-compiler={own}", run_profile=run_profile))
 
 
 def test_a_cpu_without_avx_is_sent_to_the_source_build():
-    for where in ({"machine": NO_AVX}, {"runner": NO_AVX}):
+    for where in ({"machine": NO_AVX}, {"run_profile": NO_AVX}):
         assert errors(plan_for(NAME, **where))["needs-avx"].cure.endswith("--target=cc30")
-    findings = plan_for(NAME, runner=K600).findings
+    findings = plan_for(NAME, run_profile=K600).findings
     assert [finding.id for finding in findings] == ["experimental", "left-out"]
     assert "AVX" in findings[0].cause
 
@@ -236,9 +236,12 @@ def test_a_mistake_in_a_users_file(tmp_path, text, words):
 
 def test_a_wheel_that_has_lost_its_record_is_known_by_its_version(tmp_path):
     file = wheel(tmp_path, {}, name="tensorflow_gpu-2.1.4+retarget.sm30.sm61")
-    subject = find_subject(load_catalog(), file, None, [], tmp_path)
-    assert (subject.target.method, subject.target.capabilities) == ("retarget", ("3.0", "6.1"))
-    assert "needs-avx" in errors(audit(replace(subject, runner=NO_AVX)))
+    distribution = find_distribution(load_catalog(), file, None, [], tmp_path)
+    assert (distribution.target.method, distribution.target.capabilities) == (
+        "retarget",
+        ("3.0", "6.1"),
+    )
+    assert "needs-avx" in errors(audit(replace(distribution, run_profile=NO_AVX)))
 
 
 def test_plan_has_the_keys_of_any_target_and_writes_nothing(tmp_path, cache):

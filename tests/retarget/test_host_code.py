@@ -8,8 +8,8 @@ import pytest
 from tests.support.binaries import library
 from tfrevive.core.elf import Elf, InMemory
 from tfrevive.core.errors import ReviveError
+from tfrevive.package.writing import Edit, edited
 from tfrevive.retarget.host_code import WRAPPER_SIZE, emptied, lowered_gate, version_query
-from tfrevive.wheel.writing import Edit, edited
 
 SOURCE = r"""
 static int given_version, given_status;

@@ -12,6 +12,7 @@ from tests.support.plans import MACHINE
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.errors import BadInput
 from tfrevive.mirror.packages import glibc_of
+from tfrevive.package.distribution import find_distribution
 from tfrevive.runtime import start_up
 from tfrevive.runtime.additions import read_additions
 from tfrevive.runtime.constraints import clear_pip_conf, constraints_text
@@ -19,7 +20,6 @@ from tfrevive.runtime.environment import pins_for
 from tfrevive.runtime.packages import lock_specs, locked_packages, package_of
 from tfrevive.runtime.ready import ready_subject, ready_target
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.subject import find_subject
 
 
 def installed(prefix, name, version, *needs, kind="dist-info"):
@@ -28,22 +28,22 @@ def installed(prefix, name, version, *needs, kind="dist-info"):
     (info / ("METADATA" if kind == "dist-info" else "PKG-INFO")).write_text("\n".join(lines))
 
 
-def constraints(subject, prefix):
-    return {it for it in constraints_text(subject, prefix).splitlines() if it[0] != "#"}
+def constraints(distribution, prefix):
+    return {it for it in constraints_text(distribution, prefix).splitlines() if it[0] != "#"}
 
 
 def test_the_constraints_hold_the_wheels_own_bounds_and_the_catalogues(tmp_path):
     file = wheel(tmp_path, {}, name="tensorflow_cpu-2.3.2")
-    subject = find_subject(load_catalog(), file, None, [], tmp_path)
+    distribution = find_distribution(load_catalog(), file, None, [], tmp_path)
     needs = ("gast==0.3.3", "six", "wrapt<1.0", "old>=1.0.*", "scipy<1; extra == 'x'")
     installed(tmp_path, "tensorflow_cpu", "2.3.2", *needs)
     installed(tmp_path, "wrapt", "1.12")
-    assert {it for it in constraints(subject, tmp_path) if not it.endswith("<0")} == {
+    assert {it for it in constraints(distribution, tmp_path) if not it.endswith("<0")} == {
         *("tensorflow-cpu==2.3.2", "gast==0.3.3", "wrapt<1.0", "keras==2.4.*"),
         *("numpy<1.19", "protobuf<3.21", "h5py<3", "setuptools<81"),
         *("tensorflow==2.3.2+tf.revive", "tensorflow-gpu==2.3.2+tf.revive"),
     }
-    assert "tf-nightly<0" in constraints(subject, tmp_path)
+    assert "tf-nightly<0" in constraints(distribution, tmp_path)
 
 
 def test_conda_forges_build_is_held_to_what_it_was_compiled_with(tmp_path):
@@ -71,8 +71,8 @@ def test_every_release_before_keras_3_has_one_keras_and_an_old_gast_if_it_needs_
 def test_every_package_of_a_ready_route_is_locked(tmp_path):
     catalog = load_catalog()
     for ready in catalog.ready.values():
-        subject = ready_subject(catalog, ready_target(catalog, ready, [], "core2"), tmp_path)
-        locked = dict(map(package_of, pins := locked_packages(subject, Sources())))
+        distribution = ready_subject(catalog, ready_target(catalog, ready, [], "core2"), tmp_path)
+        locked = dict(map(package_of, pins := locked_packages(distribution, Sources())))
         specs = lock_specs(catalog, ready)
         assert bool(pins) == bool(specs), ready.name
         assert ("numpy" in locked) == bool(ready.wheel)
@@ -90,8 +90,8 @@ def test_the_retargeted_wheel_has_the_lock_of_the_official_one(tmp_path):
         name="tensorflow_gpu-2.2.3+retarget.sm30",
         tag="cp38-cp38-manylinux2010_x86_64",
     )
-    subject = find_subject(catalog, file, "cc30-retarget", [], tmp_path)
-    assert ("numpy", "1.18.5") in map(package_of, locked_packages(subject, Sources()))
+    distribution = find_distribution(catalog, file, "cc30-retarget", [], tmp_path)
+    assert ("numpy", "1.18.5") in map(package_of, locked_packages(distribution, Sources()))
 
 
 @pytest.mark.parametrize(("march", "set_"), [("x86-64", True), ("core2", True), ("nehalem", False)])

@@ -8,9 +8,9 @@ import pytest
 from tests.support.binaries import library, wheel
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.elf import tiny_library
+from tfrevive.package.distribution import find_distribution
 from tfrevive.runtime.environment import Environment
 from tfrevive.smoke.libraries import check_libraries, library_names
-from tfrevive.wheel.subject import find_subject
 
 CATALOG = load_catalog()
 CUDA_11 = {"CUDA": "11.2", "CUDART": "11.0", "CUBLAS": "11", "CUSOLVER": "11", "CURAND": "10"}
@@ -36,7 +36,7 @@ int cudnnCnnInferVersionCheck(void) {
 def subject_with(folder, versions):
     config = "".join(f'#define TF_{name}_VERSION "{it}"\n' for name, it in versions.items())
     file = wheel(folder, {"tensorflow/include/cuda_config.h": config})
-    return replace(find_subject(CATALOG, file, None, (), folder), library_folders=(folder,))
+    return replace(find_distribution(CATALOG, file, None, (), folder), library_folders=(folder,))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_a_library_that_does_not_load_is_named(tmp_path, missing):
     environment.python.symlink_to(sys.executable)
     environment.driver_link.mkdir(parents=True)
     (environment.driver_link / "libcuda.so").write_bytes(tiny_library(needs=["libcuda.so.1"]))
-    for name in {*library_names(environment.subject), "libnvrtc.so"} - {missing}:
+    for name in {*library_names(environment.distribution), "libnvrtc.so"} - {missing}:
         (tmp_path / name).write_bytes(tiny_library())
     for name in ("libcudnn.so.8", "libcudnn_cnn_infer.so.8"):
         library(tmp_path / name, "-ldl", source=CUDNN)

@@ -10,10 +10,10 @@ from tests.support.binaries import wheel
 from tests.support.plans import MACHINE
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.folders import PACKAGE
+from tfrevive.package.distribution import find_distribution
 from tfrevive.runtime.driver import SCRIPTS
 from tfrevive.runtime.environment import Environment
 from tfrevive.smoke.probing import PROBES, check_old_cpu, probe
-from tfrevive.wheel.subject import find_subject
 
 
 @pytest.fixture
@@ -27,8 +27,8 @@ def environment(tmp_path):
     (tmp_path / "venv/bin").mkdir(parents=True)
     (tmp_path / "venv/bin/python").symlink_to(sys.executable)
     file = wheel(tmp_path, {}, name="tfrevive_demo-1.0", tag="py3-none-any")
-    subject = find_subject(load_catalog(), file, "demo", (), tmp_path)
-    return Environment(subject, tmp_path, tmp_path, tmp_path / "log")
+    distribution = find_distribution(load_catalog(), file, "demo", (), tmp_path)
+    return Environment(distribution, tmp_path, tmp_path, tmp_path / "log")
 
 
 def test_scripts_for_a_targets_environment_are_python_3_6():

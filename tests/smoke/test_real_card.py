@@ -12,13 +12,13 @@ from tests.support.plans import MACHINE
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.files import sha256_of
 from tfrevive.core.folders import Cache
+from tfrevive.package.distribution import find_distribution
 from tfrevive.runtime.driver import Driver, ShownCard
 from tfrevive.runtime.environment import Environment
 from tfrevive.smoke import real_card
 from tfrevive.smoke.card_kernels import FAMILIES, check_kernels
 from tfrevive.smoke.card_trial import write_card_report
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.subject import find_subject
 
 KEPLER = ShownCard("an id", "GeForce GT 650M", "3.0", "0")
 PYTHON = """
@@ -50,8 +50,8 @@ def answering(tmp_path, monkeypatch):
         python.write_text(f"#!{sys.executable} -S\nANSWERS = {answers!r}{PYTHON}")
         python.chmod(0o755)
         file = file or wheel(tmp_path, {}, name=name)
-        subject = find_subject(load_catalog(), file, "cc30", (), tmp_path)
-        return Environment(subject, tmp_path, tmp_path, tmp_path / "smoke.log")
+        distribution = find_distribution(load_catalog(), file, "cc30", (), tmp_path)
+        return Environment(distribution, tmp_path, tmp_path, tmp_path / "smoke.log")
 
     return environment
 
@@ -76,7 +76,7 @@ def test_the_summary_has_what_a_report_needs_and_no_home(answering):
     environment = answering({"where": tally(wrong=faults)})
     card, keras, *families = on_cards(environment)
     assert (keras.name, keras.status) == ("card Keras", "passed")
-    file = environment.subject.contents.path
+    file = environment.distribution.contents.path
     assert (card.name, card.status) == ("real card", "passed")
     assert card.reason.startswith("GeForce GT 650M (3.0): ")
     assert card.reason.splitlines()[1:] == [
@@ -188,7 +188,9 @@ def test_the_report_names_neither_the_computer_nor_the_very_card(answering, tmp_
     monkeypatch.setattr(platform, "node", lambda: "attic-pc")
     environment = answering({"where": f"Case: \nattic-pc lost GPU-12345678-9abc in {tmp_path}/x"})
     results, driver = [on_card(environment)], Driver(version="470.256.02")
-    text = write_card_report(tmp_path, environment.subject, results, driver, MACHINE).read_text()
+    text = write_card_report(
+        tmp_path, environment.distribution, results, driver, MACHINE
+    ).read_text()
     assert "... lost ... in $HOME/..." in text
     assert KEPLER.id not in text
     assert (json.loads(text)["real"], json.loads(text)["cards"][0]["verdict"]) == (True, "wrong")

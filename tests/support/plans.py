@@ -4,9 +4,9 @@ from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.locks import Pin
 from tfrevive.core.folders import Cache
 from tfrevive.machine.profile import Profile
-from tfrevive.plan.plan import make_plan
 from tfrevive.plan.resolve import resolve_target
 from tfrevive.plan.retarget_plan import make_retarget_plan
+from tfrevive.plan.source_plan import make_source_plan
 
 MACHINE = Profile(
     system="Linux",
@@ -27,7 +27,7 @@ BY_BAZEL = [name for name, keys in _SHIPPED.targets.items() if "bazel" in keys]
 def plan_for(name="cc30", *overrides, machine=MACHINE, toolchains=None, cache=None, **options):
     catalog = load_catalog(toolchains) if toolchains else _SHIPPED
     target = resolve_target(catalog, name, overrides)
-    make = make_retarget_plan if target.retargets else make_plan
+    make = make_retarget_plan if target.retargets else make_source_plan
     return make(catalog, target, machine, cache or Cache.default(), **options)
 
 

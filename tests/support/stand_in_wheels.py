@@ -6,7 +6,7 @@ import sys
 
 from tests.support.binaries import wheel
 from tfrevive.catalog.load import load_catalog
-from tfrevive.wheel.subject import find_subject
+from tfrevive.package.distribution import find_distribution
 
 WORKING = """
 def build_info():
@@ -52,4 +52,4 @@ def package(folder, name, text, version="1", needs=(), more=None):
 def stand_in_subject(folder, text=WORKING, needs=()):
     """For the Python that runs the tests, so that nothing is downloaded."""
     file = package(folder, "tfrevive_demo", text, needs=needs)
-    return find_subject(load_catalog(), file, "demo", [f"python={sys.executable}"], folder)
+    return find_distribution(load_catalog(), file, "demo", [f"python={sys.executable}"], folder)

@@ -20,7 +20,7 @@ from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.setup import Toolchain, prepare_work_folder
 from tfrevive.toolchain.sources import Sources
 from tfrevive.workflows.clean import clean
-from tfrevive.workflows.install import Order, install
+from tfrevive.workflows.install import InstallOptions, install
 
 OFFLINE = Sources(offline=True)
 # Names that tf-revive uses, or once took for its own, among ordinary ones.
@@ -75,7 +75,7 @@ def test_random_files_links_and_commits_outlive_every_task(cache, server, tmp_pa
         with scratch(bundled.layout.work / "packaging") as folder:
             result = package(folder, "built", "", str(turn))
             publish(result, dist, Toolchain(bundled, {}), flags=[], changes={}, log=folder)
-        install(stand_in_subject(tmp_path / "wheels"), Order(env, cache, OFFLINE))
+        install(stand_in_subject(tmp_path / "wheels"), InstallOptions(env, cache, OFFLINE))
 
     # The home is not empty when tf-revive first sees it.
     for folder in cache.folders:

@@ -11,7 +11,7 @@ from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.files import write_atomically
 from tfrevive.core.secrets import without_credentials
 from tfrevive.plan.bazel_flags import SHORT_RUN
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 
 MARK = "# managed by tf-revive"
 LARGEST_FILE = 1 << 20
@@ -46,7 +46,7 @@ def patched(text: str, lines: Sequence[str], file: Path) -> str:
     return "\n".join([*(f"{line}  {MARK}" for line in lines), *own])
 
 
-def check_effect(plan: Plan) -> list[str]:
+def check_effect(plan: SourcePlan) -> list[str]:
     """Raise unless the plan's flags are the ones in force. Returns all the flags, in order."""
     user_rc = plan.layout.user_rc
     with step("Asking Bazel which flags are in force"):
@@ -97,13 +97,13 @@ def _expand(words: Sequence[str], configs: Mapping[str, Sequence[str]]) -> Itera
             yield from _expand(configs.get(flag.removeprefix("--config="), ()), configs)
 
 
-def _wanted(plan: Plan) -> list[str]:
+def _wanted(plan: SourcePlan) -> list[str]:
     """As they will come back from Bazel, whose output has had its credentials taken out."""
     answers = [f"--action_env={name}={value}" for name, value in plan.recorded.items()]
     return [without_credentials(flag) for flag in (*plan.flags, *answers)]
 
 
-def conflicts(plan: Plan, flags: Sequence[str]) -> Iterator[str]:
+def conflicts(plan: SourcePlan, flags: Sequence[str]) -> Iterator[str]:
     for wanted in _wanted(plan):
         if wanted not in flags:
             yield f"{wanted} is not in force"

@@ -13,7 +13,7 @@ from tfrevive.core.files import fingerprint, sha256_of, write_atomically
 from tfrevive.core.ownership import set_aside
 from tfrevive.core.process import run, shortened
 from tfrevive.plan.backends import BACKENDS
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 
 TIME_LIMIT_SECONDS = 300
 # With its input closed, some questions are asked again without end.
@@ -23,7 +23,7 @@ _QUESTION = re.compile(r"[^\n:]*(?:\[y/N\]|\[Y/n\]|Default is:? |Leave empty to 
 _DEVICE_CONFIGS = {"cuda", "cuda_clang", "download_clang", "rocm", "sycl", "tensorrt"}
 
 
-def ensure_configured(plan: Plan, time_limit: float = TIME_LIMIT_SECONDS) -> None:
+def ensure_configured(plan: SourcePlan, time_limit: float = TIME_LIMIT_SECONDS) -> None:
     layout = plan.layout
     written, stamp = layout.tree / plan.target.release.configure_rc, layout.work / "configured"
 
@@ -67,7 +67,7 @@ def ensure_configured(plan: Plan, time_limit: float = TIME_LIMIT_SECONDS) -> Non
         write_atomically(stamp, state())
 
 
-def differences(plan: Plan, text: str) -> list[str]:
+def differences(plan: SourcePlan, text: str) -> list[str]:
     """How the rc file that ./configure wrote departs from the plan."""
     lines = (line for line in text.splitlines() if line.startswith("build "))
     words = [word for line in lines for word in shlex.split(line)[1:]]
@@ -91,7 +91,7 @@ def differences(plan: Plan, text: str) -> list[str]:
     return problems
 
 
-def _remove_earlier(plan: Plan, written: Path) -> None:
+def _remove_earlier(plan: SourcePlan, written: Path) -> None:
     """An old file must not pass for the result of a run that wrote none."""
     layout = plan.layout
     if written.exists() and plan.target.release.configure_rc in edited_files(layout.tree):

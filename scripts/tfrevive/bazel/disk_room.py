@@ -5,16 +5,16 @@ from pathlib import Path
 
 from tfrevive.core.files import disk_usage
 from tfrevive.machine.resources import disk_of, nearest_existing
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 from tfrevive.toolchain.space import MEGABYTE, require_space
 
 
-def room_to_reserve(plan: Plan) -> int:
+def room_to_reserve(plan: SourcePlan) -> int:
     """What a resumed build has made already is measured later, under the lock."""
     return 0 if plan.layout.output_base.exists() else plan.output_mb * MEGABYTE
 
 
-def require_room(plan: Plan) -> None:
+def require_room(plan: SourcePlan) -> None:
     if all(disk_of(folder).free >= size for folder, size in room_needed(plan).items()):
         return
     # Measuring a stopped build's output takes seconds, so it is done only when it can matter.
@@ -26,7 +26,7 @@ def require_room(plan: Plan) -> None:
         require_space(folder, size, purpose if shared else "The build")
 
 
-def room_needed(plan: Plan, made: int = 0) -> dict[Path, int]:
+def room_needed(plan: SourcePlan, made: int = 0) -> dict[Path, int]:
     """Bytes, by a folder on each disk. The disk cache holds a second copy of every output."""
     rest = max(plan.output_mb * MEGABYTE - made, 0)
     disks: dict[int, Path] = {}

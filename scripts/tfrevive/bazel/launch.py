@@ -25,7 +25,7 @@ from tfrevive.core.process import CERTIFICATE_FILES, Result, held, network_setti
 from tfrevive.core.secrets import without_credentials
 from tfrevive.diagnose.failure import explained, faults_in
 from tfrevive.plan.bazel_flags import heap_flag
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 
 YEAR_SECONDS = 365 * 24 * 3600
 # Seconds before each further try at a download.
@@ -63,13 +63,13 @@ _JKS_MAGIC, _JKS_VERSION, _TRUSTED_ENTRY = 0xFEEDFEED, 2, 2
 _JKS_SALT = "changeit".encode("utf-16-be") + b"Mighty Aphrodite"
 
 
-def new_log(plan: Plan, name: str) -> Path:
+def new_log(plan: SourcePlan, name: str) -> Path:
     log = plan.layout.work / "logs" / time.strftime(f"{name}-%Y%m%d-%H%M%S.log")
     say(f"The full log goes to {log}")
     return log
 
 
-def ready_bazel(plan: Plan) -> dict[str, str]:
+def ready_bazel(plan: SourcePlan) -> dict[str, str]:
     """Returns the environment to run it in."""
     write_truststore(plan.layout.truststore)
     redate_installation(plan.layout.bazel_root / "install")
@@ -77,7 +77,7 @@ def ready_bazel(plan: Plan) -> dict[str, str]:
 
 
 @contextmanager
-def bazel_environment(plan: Plan, argv: Sequence[str] = ()) -> Iterator[dict[str, str]]:
+def bazel_environment(plan: SourcePlan, argv: Sequence[str] = ()) -> Iterator[dict[str, str]]:
     """For a block that runs Bazel, which logs its arguments and its environment."""
     environment = ready_bazel(plan)
     outputs = [plan.layout.work / name for name in ("bazel-output", "rehearsal-output")]
@@ -99,7 +99,7 @@ def bazel_environment(plan: Plan, argv: Sequence[str] = ()) -> Iterator[dict[str
 
 
 def run_bazel(
-    plan: Plan,
+    plan: SourcePlan,
     argv: Sequence[str],
     log: Path,
     title: str = "Bazel",
@@ -115,7 +115,11 @@ def run_bazel(
 
 
 def run_to_the_end(
-    plan: Plan, command: Callable[[Plan], Sequence[str]], log: Path, title: str, expected: int = 0
+    plan: SourcePlan,
+    command: Callable[[SourcePlan], Sequence[str]],
+    log: Path,
+    title: str,
+    expected: int = 0,
 ) -> None:
     """Run Bazel, and again after what another try can cure. A failure explains itself."""
     pauses = [] if plan.offline else list(DOWNLOAD_PAUSES)
@@ -140,7 +144,7 @@ def run_to_the_end(
             result.check("Bazel", advice(plan, faults))
 
 
-def advice(plan: Plan, faults: Sequence[Finding]) -> str:
+def advice(plan: SourcePlan, faults: Sequence[Finding]) -> str:
     lines = [explained(faults)]
     if "download-failed" in (fault.id for fault in faults):
         lines.append(

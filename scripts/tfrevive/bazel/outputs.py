@@ -12,14 +12,14 @@ from tfrevive.core.elf import NEEDED, RPATH, RUNPATH, SONAME, dynamic_entries
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import fingerprint
 from tfrevive.core.process import Argv, run
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 
 _MADE = re.compile(r"^Target \S+ up-to-date:\n((?:  \S.*\n)+)", re.MULTILINE)
 _SOURCE = re.compile(r"^(?:WARNING: )?.*?//(\S*):(\S+) is a source file", re.MULTILINE)
 _OUTPUT_ROOT = re.compile(r"^(.*bazel-out/[^/]+/\w+|bazel-bin|bazel-genfiles)/")
 
 
-def folder_name(plan: Plan, build_tag: str) -> str:
+def folder_name(plan: SourcePlan, build_tag: str) -> str:
     """Two packages can have a rule of one name, so a label's folder also has its fingerprint."""
     if plan.artifact in plan.target.release.artifacts:
         return f"{plan.artifact}-{build_tag}"
@@ -27,7 +27,7 @@ def folder_name(plan: Plan, build_tag: str) -> str:
     return f"{rule}-{build_tag}-{fingerprint(plan.artifact)[:6]}"
 
 
-def make_folder(plan: Plan, build_tag: str, folder: Path, log: Path) -> Path:
+def make_folder(plan: SourcePlan, build_tag: str, folder: Path, log: Path) -> Path:
     """A folder under `folder`, with what Bazel's last run in `log` says that it made."""
     result = folder / folder_name(plan, build_tag)
     copies: dict[Path, Path] = {}
@@ -52,7 +52,7 @@ def listed_outputs(text: str) -> list[str]:
     return [*made, *(str(Path(package, name)) for package, name in _SOURCE.findall(text))]
 
 
-def _places(paths: list[str], plan: Plan) -> dict[str, Path]:
+def _places(paths: list[str], plan: SourcePlan) -> dict[str, Path]:
     """Outputs that would take one place keep their packages' paths, so that none is lost."""
     whole = {path: Path(_OUTPUT_ROOT.sub("", path)) for path in paths}
     short = {inside: _shortened(inside, plan) for inside in whole.values()}
@@ -63,7 +63,7 @@ def _places(paths: list[str], plan: Plan) -> dict[str, Path]:
     }
 
 
-def _shortened(inside: Path, plan: Plan) -> Path:
+def _shortened(inside: Path, plan: SourcePlan) -> Path:
     """An output in a label's own package goes at the top. Any other keeps its package's path."""
     for label in plan.labels:
         repository, _, rest = label.partition("//")
@@ -87,7 +87,7 @@ def _copy(source: Path, copy: Path, copies: dict[Path, Path]) -> None:
                 link.symlink_to(copy.name)
 
 
-def _bring_libraries(plan: Plan, result: Path, copies: dict[Path, Path], log: Path) -> None:
+def _bring_libraries(plan: SourcePlan, result: Path, copies: dict[Path, Path], log: Path) -> None:
     """Bazel's programs find Bazel's libraries by paths that exist only in its own folders."""
     waiting = list(copies)
     while waiting:
@@ -102,7 +102,7 @@ def _bring_libraries(plan: Plan, result: Path, copies: dict[Path, Path], log: Pa
             point_at(plan, copy, result, log)
 
 
-def _built_libraries(plan: Plan, binary: Path) -> Iterator[Path]:
+def _built_libraries(plan: SourcePlan, binary: Path) -> Iterator[Path]:
     entries = ":".join([*dynamic_entries(binary, RPATH), *dynamic_entries(binary, RUNPATH)])
     origin = str(binary.resolve().parent)
     folders = [Path(e.replace("$ORIGIN", origin)) for e in entries.split(":") if "$ORIGIN" in e]
@@ -114,7 +114,7 @@ def _built_libraries(plan: Plan, binary: Path) -> Iterator[Path]:
             yield found
 
 
-def scrub_rpaths(plan: Plan, unpacked: Path, log: Path) -> None:
+def scrub_rpaths(plan: SourcePlan, unpacked: Path, log: Path) -> None:
     for file in sorted(
         path for path in unpacked.rglob("*") if path.is_file() and not path.is_symlink()
     ):
@@ -128,13 +128,13 @@ def scrub_rpaths(plan: Plan, unpacked: Path, log: Path) -> None:
             _patchelf(plan, edit, file, log)
 
 
-def point_at(plan: Plan, file: Path, folder: Path, log: Path) -> None:
+def point_at(plan: SourcePlan, file: Path, folder: Path, log: Path) -> None:
     """Make `file` look for its libraries in `folder`, wherever the two are moved together."""
     rpath = Path("$ORIGIN", os.path.relpath(folder, file.parent))
     _patchelf(plan, ["--set-rpath", rpath], file, log)
 
 
-def _patchelf(plan: Plan, edit: Argv, file: Path, log: Path) -> None:
+def _patchelf(plan: SourcePlan, edit: Argv, file: Path, log: Path) -> None:
     argv: Argv = [plan.layout.helper("patchelf"), *edit, file]
     file.chmod(file.stat().st_mode | 0o200)
     cure = "Remove the -rpath flag that put the path there."

@@ -8,15 +8,15 @@ from tfrevive.bazel.preparation import Prepared
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.ownership import scratch
 from tfrevive.core.process import Argv, run
-from tfrevive.plan.plan import Plan
+from tfrevive.package.record import intact, put_with_record
+from tfrevive.plan.source_plan import SourcePlan
 from tfrevive.toolchain.setup import Toolchain
-from tfrevive.wheel.record import intact, put_with_record
 
 SCRIPT = "bazel-bin/tensorflow/tools/pip_package/build_pip_package"
 LIBRARY_ARCHIVE = "tensorflow/tools/lib_package/libtensorflow.tar.gz"
 
 
-def make_wheel(plan: Plan, build_tag: str, folder: Path, log: Path) -> Path:
+def make_wheel(plan: SourcePlan, build_tag: str, folder: Path, log: Path) -> Path:
     """Make a wheel under `folder`, with `build_tag` in its name and no cache path in its RPATHs."""
     raw, unpacked, finished = (folder / name for name in ("raw", "unpacked", "finished"))
     wheel_tool: Argv = [plan.layout.program("python"), "-m", "wheel"]
@@ -43,7 +43,7 @@ def make_wheel(plan: Plan, build_tag: str, folder: Path, log: Path) -> Path:
     return wheel
 
 
-def make_library(plan: Plan, build_tag: str, folder: Path, log: Path) -> Path:
+def make_library(plan: SourcePlan, build_tag: str, folder: Path, log: Path) -> Path:
     """The same for the C library, whose archive Bazel has made."""
     content = folder / "content"
     content.mkdir()

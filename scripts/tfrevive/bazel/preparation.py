@@ -1,4 +1,4 @@
-"""From a Plan to a configured source tree. Each step does nothing if its work is already done."""
+"""From a plan to a configured source tree. Each step does nothing if its work is already done."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from tfrevive.bazel.replacements import ensure_replacements
 from tfrevive.bazel.tree import changed_files, ensure_tree, source_state
 from tfrevive.core.files import fingerprint
 from tfrevive.core.secrets import without_credentials
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 from tfrevive.toolchain.setup import Toolchain, toolchain_for
 from tfrevive.toolchain.sources import Sources
 
@@ -32,7 +32,7 @@ class Prepared:
 
 
 @contextmanager
-def prepared(plan: Plan, sources: Sources, reserve: int = 0) -> Iterator[Prepared]:
+def prepared(plan: SourcePlan, sources: Sources, reserve: int = 0) -> Iterator[Prepared]:
     layout = plan.layout
     with toolchain_for(plan, sources, reserve) as toolchain:
         prepare_tree(plan)
@@ -43,7 +43,7 @@ def prepared(plan: Plan, sources: Sources, reserve: int = 0) -> Iterator[Prepare
         yield Prepared(toolchain, changes, fingerprint(*inputs))
 
 
-def prepare_tree(plan: Plan) -> None:
+def prepare_tree(plan: SourcePlan) -> None:
     ensure_tree(plan)
     ensure_replacements(plan)
     ensure_configured(plan)

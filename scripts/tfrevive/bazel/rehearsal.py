@@ -24,12 +24,12 @@ from tfrevive.core.errors import ReviveError
 from tfrevive.core.ownership import scratch
 from tfrevive.core.process import SYSTEM_PATH, Argv, run
 from tfrevive.diagnose.failure import explained, faults_in
+from tfrevive.package.fatbin import CUBIN
+from tfrevive.package.reading import read_contents
 from tfrevive.plan.bazel_flags import SHORT_RUN
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 from tfrevive.toolchain.compilers import EXTENSION, check_versions, instruction_sets, read_report
 from tfrevive.toolchain.setup import CHECKS
-from tfrevive.wheel.fatbin import CUBIN
-from tfrevive.wheel.reading import read_contents
 
 _LOAD = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).Report()"
 _FORCE = "The real build would fail in the same way. If you know better, pass --force."
@@ -50,18 +50,18 @@ genrule(
 """
 
 
-def ensure_rehearsed(plan: Plan, state: str) -> None:
+def ensure_rehearsed(plan: SourcePlan, state: str) -> None:
     """Rehearse, unless that has been done in this `state` of the tree and flags."""
     _once(plan, "rehearsed", state, lambda: rehearse(plan, state))
 
 
-def ensure_python_rehearsed(plan: Plan, state: str) -> None:
+def ensure_python_rehearsed(plan: SourcePlan, state: str) -> None:
     """The same for a wheel's downloaded Python, after the analysis that fetches it."""
     if plan.target.release.downloads_python and plan.artifact == "wheel":
         _once(plan, "rehearsed-python", state, lambda: rehearse_downloaded_python(plan, _FORCE))
 
 
-def _once(plan: Plan, name: str, state: str, attempt: Callable[[], object]) -> None:
+def _once(plan: SourcePlan, name: str, state: str, attempt: Callable[[], object]) -> None:
     stamp = plan.layout.work / name
     if stamp.exists() and stamp.read_bytes() == _stamp_for(state):
         return
@@ -78,7 +78,7 @@ def _stamp_for(state: str) -> bytes:
     return f"{CHECKS} {state}".encode()
 
 
-def downloaded_python(plan: Plan) -> list[str]:
+def downloaded_python(plan: SourcePlan) -> list[str]:
     """What `rehearse` can say of it, without downloading anything itself."""
     if not plan.target.release.downloads_python:
         return []
@@ -89,7 +89,7 @@ def downloaded_python(plan: Plan) -> list[str]:
     ]
 
 
-def rehearse(plan: Plan, state: str) -> list[str]:
+def rehearse(plan: SourcePlan, state: str) -> list[str]:
     """Returns what was seen, for people to read."""
     work = plan.layout.work
     log, stamp = work / "logs/rehearsal.log", work / "rehearsed"
@@ -111,7 +111,7 @@ def rehearse(plan: Plan, state: str) -> list[str]:
     return [*seen, imports, _assumed(plan.target)]
 
 
-def _require_programs(plan: Plan) -> None:
+def _require_programs(plan: SourcePlan) -> None:
     if absent := missing_programs(plan):
         raise ReviveError(
             f"The build calls programs that are missing: {', '.join(absent)}.",
@@ -127,13 +127,13 @@ def _assumed(target: Target) -> str:
     )
 
 
-def _extension(plan: Plan, workspace: Path, log: Path) -> list[str]:
+def _extension(plan: SourcePlan, workspace: Path, log: Path) -> list[str]:
     argv: Argv = [plan.layout.program("python"), "importer.py", "bazel-bin/extension.so"]
     result = run(argv, env=plan.environment, cwd=workspace, log=log)
     return result.check("Importing the rehearsal's extension", _FORCE).output.splitlines()[-1:]
 
 
-def _compilers(plan: Plan, library: Path, log: Path) -> list[str]:
+def _compilers(plan: SourcePlan, library: Path, log: Path) -> list[str]:
     python = plan.layout.program("python")
     report = run([python, "-c", _LOAD, library], env=plan.environment, log=log)
     report.check("Loading the rehearsal's library in Python", _FORCE)
@@ -146,7 +146,7 @@ def _compilers(plan: Plan, library: Path, log: Path) -> list[str]:
     return [f"A library made by {made_by}, {'with' if avx else 'without'} AVX, loads in Python"]
 
 
-def _linked(plan: Plan, workspace: Path, log: Path) -> list[str]:
+def _linked(plan: SourcePlan, workspace: Path, log: Path) -> list[str]:
     """One program, linked from several libraries: for the build's own use, and for the target."""
     ran = run([workspace / "bazel-bin/tool"], env=plan.environment, log=log)
     reports = {
@@ -164,7 +164,7 @@ def _linked(plan: Plan, workspace: Path, log: Path) -> list[str]:
     return seen
 
 
-def _architectures(plan: Plan, library: Path) -> list[str]:
+def _architectures(plan: SourcePlan, library: Path) -> list[str]:
     if not plan.target.capabilities or plan.target.system != "Linux":
         return []
     made = {f"sm_{number}" for number in read_contents(library).code.counts(CUBIN)}
@@ -178,11 +178,11 @@ def _architectures(plan: Plan, library: Path) -> list[str]:
     return [f"Its kernel has code for {', '.join(sorted(made))}"]
 
 
-def is_fetched(plan: Plan) -> bool:
+def is_fetched(plan: SourcePlan) -> bool:
     return (plan.layout.output_base / "external/pypi_numpy").exists()
 
 
-def rehearse_downloaded_python(plan: Plan, cure: str) -> str:
+def rehearse_downloaded_python(plan: SourcePlan, cure: str) -> str:
     """Returns what was seen, for people to read."""
     layout, log = plan.layout, plan.layout.work / "logs/rehearsal-python.log"
     log.unlink(missing_ok=True)

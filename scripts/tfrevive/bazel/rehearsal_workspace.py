@@ -11,7 +11,7 @@ from tfrevive.catalog.model import Target
 from tfrevive.core.files import make_writable
 from tfrevive.core.folders import PACKAGE
 from tfrevive.core.ownership import empty_folder
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 from tfrevive.toolchain.compilers import EXTENSION, PROBE, copy_headers
 
 # Bazel would download these for its own use.
@@ -89,7 +89,7 @@ _LINUX_HEADERS = "byteswap.h endian.h linux/futex.h malloc.h"
 _LIBRARIES = "dl m pthread"
 
 
-def write_workspace(plan: Plan, folder: Path) -> Path:
+def write_workspace(plan: SourcePlan, folder: Path) -> Path:
     """Returns the folder, which has another name if that one was taken."""
     layout, backend = plan.layout, plan.target.backend
     folder = empty_folder(folder)
@@ -118,7 +118,7 @@ def write_workspace(plan: Plan, folder: Path) -> Path:
     return folder
 
 
-def extension_rule(plan: Plan, headers: list[str], with_numpy: bool) -> str:
+def extension_rule(plan: SourcePlan, headers: list[str], with_numpy: bool) -> str:
     return _EXTENSION.format(
         copts=["-DWITH_NUMPY"] if with_numpy else [],
         linkopts=["-Wl,-undefined,dynamic_lookup"] if plan.target.system == "Darwin" else [],
@@ -126,7 +126,7 @@ def extension_rule(plan: Plan, headers: list[str], with_numpy: bool) -> str:
     )
 
 
-def _build_file(plan: Plan, headers: list[str]) -> str:
+def _build_file(plan: SourcePlan, headers: list[str]) -> str:
     target, cuda = plan.target, plan.target.backend == "cuda"
     linkopts = []
     if target.backend == "sycl":
@@ -162,6 +162,6 @@ def assumed_libraries(target: Target) -> list[str]:
     return [*_LIBRARIES.split(), *(["rt"] if target.system == "Linux" else [])]
 
 
-def missing_programs(plan: Plan) -> list[str]:
+def missing_programs(plan: SourcePlan) -> list[str]:
     path = plan.environment["PATH"]
     return [name for name in assumed_programs(plan.target) if not shutil.which(name, path=path)]

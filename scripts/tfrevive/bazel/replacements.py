@@ -24,7 +24,7 @@ from tfrevive.core.files import (
     write_atomically,
 )
 from tfrevive.core.ownership import BYTECODE, Written, claim, inventory, make_way, staged
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 
 _DECLARING = ("WORKSPACE", "tensorflow/workspace*.bzl", "third_party/**/workspace.bzl")
 # A file of another dependency is not here to be copied, so the user's folder must bring its own.
@@ -110,7 +110,7 @@ def _files(tree: Path, node: ast.AST) -> Iterator[Path]:
         yield from _files(tree, child)
 
 
-def ensure_replacements(plan: Plan) -> None:
+def ensure_replacements(plan: SourcePlan) -> None:
     """TensorFlow adds files and patches to what it downloads. An override gets neither."""
     layout = plan.layout
     declared = declarations(layout.tree) if plan.target.replaced else {}
@@ -144,7 +144,7 @@ def _undeclared(name: str, declared: Mapping[str, Declaration], force: bool) -> 
     return Declaration((), {})
 
 
-def _fill(plan: Plan, supplied: Path, declaration: Declaration, new: Path) -> None:
+def _fill(plan: SourcePlan, supplied: Path, declaration: Declaration, new: Path) -> None:
     ignore = shutil.ignore_patterns(*NOT_SOURCE)
     make_writable(shutil.copytree(supplied, new, symlinks=True, ignore=ignore))
     for patch in declaration.patches:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tfrevive.bazel.launch import new_log, run_to_the_end
 from tfrevive.core.console import step
 from tfrevive.plan.backends import BACKENDS
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 
 # What upstream leaves out of every run outside Google.
 _ALWAYS_SKIPPED = ("no_oss", "oss_serial", "benchmark-test")
@@ -14,7 +14,7 @@ _TIMEOUTS = "600,1800,3600,14400"
 MOST_ON_A_CPU = 2
 
 
-def test_command(plan: Plan, patterns: Sequence[str]) -> list[str]:
+def test_command(plan: SourcePlan, patterns: Sequence[str]) -> list[str]:
     target = plan.target
     tags = (*BACKENDS[target.backend].skip_tags, *_ALWAYS_SKIPPED, *target.release.skip_tags)
     libraries = ":".join(map(str, plan.layout.library_folders))
@@ -33,7 +33,7 @@ def test_command(plan: Plan, patterns: Sequence[str]) -> list[str]:
     return [*plan.bazel, "test", *plan.local_args, *flags, *rest]
 
 
-def run_tests(plan: Plan, patterns: Sequence[str]) -> None:
+def run_tests(plan: SourcePlan, patterns: Sequence[str]) -> None:
     log = new_log(plan, "test")
     with step("Building and running the tests"):
         run_to_the_end(plan, lambda current: test_command(current, patterns), log, "Testing")

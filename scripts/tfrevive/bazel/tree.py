@@ -18,12 +18,12 @@ from tfrevive.core.files import beside, fingerprint, sha256_of, write_atomically
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import Written, finish_swap, inventory, scratch, status_of, swap
 from tfrevive.core.process import Argv, run
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 
 CUDA_CONFIGURE = "third_party/gpus/cuda_configure.bzl"
 
 
-def ensure_tree(plan: Plan) -> None:
+def ensure_tree(plan: SourcePlan) -> None:
     """Make the copy, or make it again if the checkout or the patches have changed."""
     layout, tree, user_rc = plan.layout, plan.layout.tree, plan.target.release.user_rc
     source = layout.folder("tensorflow")
@@ -48,7 +48,7 @@ def ensure_tree(plan: Plan) -> None:
         swap(new, tree, Written(old))
 
 
-def _require_inside(plan: Plan, new: Path) -> None:
+def _require_inside(plan: SourcePlan, new: Path) -> None:
     """A link to a folder elsewhere is kept as a link, since that folder can be of any size."""
     release = plan.target.release
     written = [release.user_rc, release.configure_rc, "tools/python_bin_path.sh"]
@@ -84,7 +84,7 @@ def source_state(tree: Path) -> str | None:
     return manifest.recipe if (manifest := read_manifest(tree)) else None
 
 
-def apply_patch(plan: Plan, patch: Path, folder: Path) -> None:
+def apply_patch(plan: SourcePlan, patch: Path, folder: Path) -> None:
     argv: Argv = [plan.layout.helper("patch"), "-p1", "--batch", "--forward", "--input", patch]
     run([*argv, "--no-backup-if-mismatch"], env=plan.environment, cwd=folder).check(
         f"Applying {patch.name}",

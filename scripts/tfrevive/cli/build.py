@@ -12,7 +12,7 @@ from tfrevive.cli.plan import accepted, accepted_plan
 from tfrevive.core.console import say, say_step_times, show, size_text
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import user_path
-from tfrevive.wheel.record import read_record, size_of
+from tfrevive.package.record import read_record, size_of
 from tfrevive.workflows import build as workflows
 from tfrevive.workflows.explain import explaining_failures
 
@@ -68,11 +68,11 @@ def built(options: Options, dist: Path) -> Path | None:
         from tfrevive.workflows import retarget
 
         plan = accepted(options, options.retarget_plan())
-        return retarget.build(catalog, plan, sources, dist, options.runner) if plan else None
+        return retarget.build(catalog, plan, sources, dist, options.run_profile) if plan else None
     if not (made := accepted_plan(options)):
         return None
     with _explaining(options, made.target):
-        return workflows.build(catalog, made, sources, dist, options.runner)
+        return workflows.build(catalog, made, sources, dist, options.run_profile)
 
 
 def _explaining(options: Options, target: Target) -> AbstractContextManager[None]:

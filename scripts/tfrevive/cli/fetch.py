@@ -4,7 +4,7 @@ import shlex
 
 from tfrevive.cli.options import Options
 from tfrevive.cli.plan import accepted, accepted_plan
-from tfrevive.cli.wheel import subject_of
+from tfrevive.cli.wheel import distribution_of
 from tfrevive.core.console import say, show, size_text
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import Cache, user_path
@@ -21,17 +21,17 @@ def fetch(options: Options) -> None:
         for_build = {"--artifact": options.artifact, "--bazel-arg": options.bazel_arg}
         for flag in (name for name, it in {**for_build, "--force": options.force}.items() if it):
             raise BadInput(f"{flag} is for a build, and --wheel names a wheel.", "Leave one out.")
-        subject = subject_of(options, lambda: options.runner)
+        distribution = distribution_of(options, lambda: options.run_profile)
         if options.dry:
-            show(f"Would save what {subject.contents.path} needs in {mirror}")
+            show(f"Would save what {distribution.contents.path} needs in {mirror}")
             return
-        workflows.fetch_for_wheel(subject, Cache.default(), options.sources, mirror)
+        workflows.fetch_for_wheel(distribution, Cache.default(), options.sources, mirror)
     elif options.retargets:
         if not (plan := accepted(options, options.retarget_plan())):
             return
-        retarget.fetch(options.catalog, plan, options.sources, mirror, options.runner)
+        retarget.fetch(options.catalog, plan, options.sources, mirror, options.run_profile)
     elif made := accepted_plan(options):
-        workflows.fetch(options.catalog, made, options.sources, mirror, options.runner)
+        workflows.fetch(options.catalog, made, options.sources, mirror, options.run_profile)
     else:
         return
     size = sum(file.stat().st_size for file in mirror.iterdir() if file.is_file())

@@ -13,7 +13,7 @@ from tfrevive.cli.install_request import (
 )
 from tfrevive.cli.options import Options
 from tfrevive.cli.route import asks_for_route, built_subject, chosen_route, refuse_settings
-from tfrevive.cli.wheel import subject_of
+from tfrevive.cli.wheel import distribution_of
 from tfrevive.core.console import say, show
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import Cache, user_path
@@ -22,6 +22,9 @@ from tfrevive.doctor.taking import completed
 from tfrevive.machine.described import Patient
 from tfrevive.machine.detect import this_machine
 from tfrevive.machine.profile import Profile
+from tfrevive.package.audit import running_findings
+from tfrevive.package.distribution import Distribution, wheels_in
+from tfrevive.package.libraries import libraries_for
 from tfrevive.runtime.additions import read_additions
 from tfrevive.runtime.choice import Choice, Request
 from tfrevive.runtime.environment import DEMO_DISTRIBUTION, python_for, requirements_for
@@ -30,11 +33,8 @@ from tfrevive.runtime.ready import ready_subject
 from tfrevive.smoke.card_trial import card_notes
 from tfrevive.smoke.real_card import NAME, VIRTUAL_NAME
 from tfrevive.smoke.report import require_clear
-from tfrevive.wheel.audit import running_findings
-from tfrevive.wheel.libraries import libraries_for
-from tfrevive.wheel.subject import Subject, wheels_in
 from tfrevive.workflows import install as workflows
-from tfrevive.workflows.install import Installed, Order
+from tfrevive.workflows.install import Installed, InstallOptions
 from tfrevive.workflows.keeping import kept_ready_route, kept_wheel
 
 
@@ -49,7 +49,9 @@ def install(options: Options) -> None:
     request = request_of(options, earlier.request if earlier else Request())
     if request.toolchains and not options.toolchains:
         options = replace(options, toolchains=request.toolchains)
-    order = Order(into, Cache.default(), options.sources, options.kernel, packages, request, named)
+    order = InstallOptions(
+        into, Cache.default(), options.sources, options.kernel, packages, request, named
+    )
     repeated = earlier and _is_repeated(options, request, earlier)
     if earlier and repeated and (done := workflows.unchanged(earlier, order)):
         return report(done)
@@ -59,8 +61,8 @@ def install(options: Options) -> None:
     patient = completed(patient_for(options, request, into), here)
     if earlier and not named:
         done = _keeping(options, order, patient, here, earlier)
-    elif not by_route and (subject := _wheel_of(options, patient, here)):
-        done = _from_wheel(subject, options, order)
+    elif not by_route and (distribution := _wheel_of(options, patient, here)):
+        done = _from_wheel(distribution, options, order)
     else:
         done = _by_route(options, order, patient, here, earlier)
     return report(done) if done else None
@@ -99,7 +101,7 @@ def _retargets(options: Options, route: str | None) -> bool:
 
 
 def _keeping(
-    options: Options, order: Order, patient: Patient, here: Profile, earlier: Choice
+    options: Options, order: InstallOptions, patient: Patient, here: Profile, earlier: Choice
 ) -> Installed | None:
     name = earlier.request.route or earlier.wheel
     if earlier.ready and earlier.request.route == earlier.ready:
@@ -108,14 +110,18 @@ def _keeping(
         show(f"Would repair {name} in {order.into}")
         return None
     if earlier.ready and earlier.request.route:
-        subject = kept_ready_route(earlier, options.catalog, patient, order)
-        assert subject.ready
-        starts = all(loads_on(subject.ready, it) for it in (patient, Patient("machine", here)))
+        distribution = kept_ready_route(earlier, options.catalog, patient, order)
+        assert distribution.ready
+        starts = all(loads_on(distribution.ready, it) for it in (patient, Patient("machine", here)))
     else:
         machine = as_machine(patient, here)
-        subject = kept_wheel(earlier, options.catalog, options.set or (), machine, order)
-        starts = not [fault for it in (machine, here) for fault in running_findings(subject, it)]
-    idle_card = (patient.main_card or patient.profile.spir_gpus) and not uses_card(subject, patient)
+        distribution = kept_wheel(earlier, options.catalog, options.set or (), machine, order)
+        starts = not [
+            fault for it in (machine, here) for fault in running_findings(distribution, it)
+        ]
+    idle_card = (patient.main_card or patient.profile.spir_gpus) and not uses_card(
+        distribution, patient
+    )
     route = first_route(options, patient) if idle_card or not starts else None
     cure = f"To change it, add --route {route.name}" if route else "`doctor` says more."
     if not starts:
@@ -130,39 +136,47 @@ def _keeping(
         show(f"Would keep {name} in {', with '.join([str(order.into), *order.packages])}")
         return None
     say(f"Keeping {name}. --route or --wheel changes it.")
-    return workflows.install(subject, order, smoke=earlier.request.route is not None)
+    return workflows.install(distribution, order, smoke=earlier.request.route is not None)
 
 
-def _wheel_of(options: Options, patient: Patient, here: Profile) -> Subject | None:
+def _wheel_of(options: Options, patient: Patient, here: Profile) -> Distribution | None:
     """The one that a flag names, or else the newest under dist/ that suits the machine."""
     machine = as_machine(patient, here)
     if names_tensorflow(options):
-        return fit_wheel(subject_of(options, lambda: machine), options, patient, [machine, here])
+        return fit_wheel(
+            distribution_of(options, lambda: machine), options, patient, [machine, here]
+        )
     built = wheels_in(user_path("dist"), None)
     for file in (it for it in built if not it.name.startswith(f"{DEMO_DISTRIBUTION}-")):
         try:
-            subject = subject_of(replace(options, wheel=str(file)), lambda: machine)
-            reason = why_unsuited(subject, patient, [machine, here])
+            distribution = distribution_of(replace(options, wheel=str(file)), lambda: machine)
+            reason = why_unsuited(distribution, patient, [machine, here])
         except BadInput as error:
             reason = error.cause
         if not reason:
             say(f"Installing {file}, the newest wheel that suits. --route takes another way.")
-            return subject
+            return distribution
         say(f"Not {file}: {reason}")
     return None
 
 
-def _from_wheel(subject: Subject, options: Options, order: Order) -> Installed | None:
+def _from_wheel(
+    distribution: Distribution, options: Options, order: InstallOptions
+) -> Installed | None:
     if options.dry:
-        parts = [python_for(subject), *libraries_for(subject), *requirements_for(subject)]
+        parts = [
+            python_for(distribution),
+            *libraries_for(distribution),
+            *requirements_for(distribution),
+        ]
         listed = ", ".join(map(str, [*parts, *order.packages]))
-        show(f"Would install {subject.contents.path} in {order.into} with {listed}")
+        show(f"Would install {distribution.contents.path} in {order.into} with {listed}")
         return None
-    return workflows.install(subject, order)
+    return workflows.install(distribution, order)
 
 
 def _by_route(
-    options: Options, order: Order, patient: Patient, here: Profile, earlier: Choice | None
+    options: Options, order: InstallOptions, patient: Patient, here: Profile, earlier: Choice | None
 ) -> Installed | None:
     route = chosen_route(options, patient, here, earlier.request.route if earlier else None)
     # This machine's own driver is judged by what it answers, and a wheel can be built for later.
@@ -174,8 +188,8 @@ def _by_route(
         show(f"Would install {route.name} in {order.into}")
         return None
     if route.is_ready:
-        subject = ready_subject(options.catalog, route.target, order.cache.downloads)
+        distribution = ready_subject(options.catalog, route.target, order.cache.downloads)
     else:
-        subject = built_subject(route, options)
+        distribution = built_subject(route, options)
     order = replace(order, request=replace(order.request, route=route.name))
-    return workflows.install(subject, order, smoke=True)
+    return workflows.install(distribution, order, smoke=True)

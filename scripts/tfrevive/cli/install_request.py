@@ -15,10 +15,10 @@ from tfrevive.core.secrets import scrubbed
 from tfrevive.machine.described import Patient, named_patient, this_patient
 from tfrevive.machine.profile import Profile
 from tfrevive.machine.profile_file import profile_text, read_profile
+from tfrevive.package.distribution import wheels_in
 from tfrevive.plan.resolve import as_typed
 from tfrevive.runtime.choice import RUNS_WITH, Choice, Request
 from tfrevive.runtime.installation import MARKER
-from tfrevive.wheel.subject import wheels_in
 
 
 def names_tensorflow(options: Options) -> bool:

@@ -13,10 +13,10 @@ from tfrevive.core.folders import user_path
 from tfrevive.machine.profile import Profile
 from tfrevive.machine.profile_file import read_profile
 from tfrevive.plan.bazel_flags import Sharing
-from tfrevive.plan.plan import Plan
 from tfrevive.plan.profile_rules import fitted
 from tfrevive.plan.resolve import DEFAULT_TARGET, resolve_target
 from tfrevive.plan.retarget_plan import RetargetPlan
+from tfrevive.plan.source_plan import SourcePlan
 from tfrevive.toolchain.sources import Sources
 from tfrevive.workflows import plan as workflows
 
@@ -64,7 +64,7 @@ class Options:
         return Sources.parse(self.mirror, self.offline)
 
     @cached_property
-    def runner(self) -> Profile | None:
+    def run_profile(self) -> Profile | None:
         return None if self.profile is None else read_profile(user_path(self.profile))
 
     @property
@@ -85,13 +85,13 @@ class Options:
         return self.fitted(resolve_target(self.catalog, self.target_name, self.set or ()))
 
     def fitted(self, target: Target) -> Target:
-        return fitted(self.catalog, target, self.runner, self.set or ())
+        return fitted(self.catalog, target, self.run_profile, self.set or ())
 
-    def plan(self) -> Plan:
+    def plan(self) -> SourcePlan:
         return workflows.plan(
             self.catalog,
             self.resolve(),
-            self.runner,
+            self.run_profile,
             jobs=self._jobs(),
             bazel_args=self._bazel_args(),
             mirror=self.sources.folder,
@@ -114,7 +114,7 @@ class Options:
             )
             raise BadInput(cause, f"Leave it out, or use --target={DEFAULT_TARGET}.")
         return workflows.retarget_plan(
-            self.catalog, self.resolve(), self.runner, jobs=self._jobs(), force=self.force
+            self.catalog, self.resolve(), self.run_profile, jobs=self._jobs(), force=self.force
         )
 
     def _sharing(self) -> Sharing:

@@ -6,11 +6,11 @@ from typing import TypeVar
 from tfrevive.cli.options import Options
 from tfrevive.cli.plan_text import plan_text, retarget_text
 from tfrevive.core.console import say, show, show_json
-from tfrevive.plan.plan import Plan
 from tfrevive.plan.retarget_plan import RetargetPlan
+from tfrevive.plan.source_plan import SourcePlan
 from tfrevive.workflows import plan as workflows
 
-AnyPlan = TypeVar("AnyPlan", Plan, RetargetPlan)
+AnyPlan = TypeVar("AnyPlan", SourcePlan, RetargetPlan)
 
 
 def targets(options: Options) -> None:
@@ -31,7 +31,7 @@ def plan(options: Options) -> None:
     _show(options, options.retarget_plan() if options.retargets else options.plan())
 
 
-def accepted_plan(options: Options) -> Plan | None:
+def accepted_plan(options: Options) -> SourcePlan | None:
     return accepted(options, options.plan())
 
 
@@ -47,9 +47,9 @@ def accepted(options: Options, made: AnyPlan) -> AnyPlan | None:
     return made
 
 
-def _show(options: Options, made: Plan | RetargetPlan) -> None:
+def _show(options: Options, made: SourcePlan | RetargetPlan) -> None:
     if options.json:
         show_json(made.to_json())
     else:
-        show(plan_text(made) if isinstance(made, Plan) else retarget_text(made))
+        show(plan_text(made) if isinstance(made, SourcePlan) else retarget_text(made))
     workflows.refuse_if_doomed(made)

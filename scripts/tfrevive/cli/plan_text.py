@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 
 from tfrevive.catalog.model import Bundled, Conda, Download, Git, Parts, Tool, Wheels
 from tfrevive.core.console import size_text
-from tfrevive.plan.plan import Plan
 from tfrevive.plan.retarget_plan import STEPS, RetargetPlan
+from tfrevive.plan.source_plan import SourcePlan
 
 
-def plan_text(plan: Plan) -> str:
+def plan_text(plan: SourcePlan) -> str:
     target = plan.target
     sections: dict[str, Iterable[str]] = {
         "Tools": _tool_rows(target.tools),
@@ -54,7 +54,9 @@ def _tool_rows(tools: Mapping[str, Tool]) -> list[str]:
     ]
 
 
-def _page(plan: Plan | RetargetPlan, heading: str, sections: Mapping[str, Iterable[str]]) -> str:
+def _page(
+    plan: SourcePlan | RetargetPlan, heading: str, sections: Mapping[str, Iterable[str]]
+) -> str:
     findings = [str(finding).replace("\n", "\n  ") for finding in plan.findings]
     sections = {**sections, "Findings": findings or ["none"]}
     bodies = ("\n  ".join([title, *lines]) for title, lines in sections.items())

@@ -14,8 +14,8 @@ from tfrevive.doctor.routes import Route
 from tfrevive.doctor.taking import reasons, take_route
 from tfrevive.machine.described import Patient
 from tfrevive.machine.profile import Profile
-from tfrevive.wheel.reading import read_contents
-from tfrevive.wheel.subject import Subject
+from tfrevive.package.distribution import Distribution
+from tfrevive.package.reading import read_contents
 
 
 def asks_for_route(options: Options) -> bool:
@@ -66,7 +66,7 @@ def build_options(options: Options, route: Route) -> Options:
     return replace(options, target=route.name, set=settings, wheel=None)
 
 
-def built_subject(route: Route, options: Options) -> Subject:
+def built_subject(route: Route, options: Options) -> Distribution:
     # An installation from a ready build needs none of this.
     from tfrevive.cli.build import built
 
@@ -85,4 +85,6 @@ def built_subject(route: Route, options: Options) -> Subject:
     assert wheel
     say(f"The wheel is {wheel}")
     target, contents = building.resolve(), read_contents(wheel)
-    return Subject(options.catalog, target, contents, options.runner, built_for=target.march)
+    return Distribution(
+        options.catalog, target, contents, options.run_profile, built_for=target.march
+    )

@@ -10,11 +10,11 @@ from tfrevive.core.console import say, show, show_json
 from tfrevive.core.folders import Cache, user_path
 from tfrevive.machine.examine import examine
 from tfrevive.machine.profile import Profile
+from tfrevive.package.audit import audit_text
+from tfrevive.package.distribution import Distribution, distribution_for, find_distribution
 from tfrevive.runtime.environment import python_for
 from tfrevive.runtime.inspection import is_installation, read_installation
 from tfrevive.smoke.report import require_clear, summary_json
-from tfrevive.wheel.audit import audit_text
-from tfrevive.wheel.subject import Subject, find_subject, subject_for
 from tfrevive.workflows import wheel as workflows
 
 
@@ -29,28 +29,30 @@ def audit(options: Options) -> None:
 
 
 def smoke(options: Options) -> None:
-    subject = subject_of(options)
-    heading = f"{subject.contents.path}, for {subject.target.name}, with {python_for(subject)}"
+    distribution = distribution_of(options)
+    heading = f"{distribution.contents.path}, for {distribution.target.name}, with {python_for(distribution)}"
     if options.dry:
         _would(f"Would test {heading}", options, show)
         return
     say(f"Testing {heading}")
-    log = user_path("dist") / subject.target.name / "smoke.log"
+    log = user_path("dist") / distribution.target.name / "smoke.log"
     summary = log.with_suffix(".json")
-    results = workflows.smoke(subject, Cache.default(), options.sources, log, summary)
+    results = workflows.smoke(distribution, Cache.default(), options.sources, log, summary)
     if options.json:
-        show_json(summary_json(subject, results))
+        show_json(summary_json(distribution, results))
     else:
         show("\n".join(map(str, results)))
     say(f"The summary is in {summary}, and the full log is {log}")
     require_clear(results, "The wheel failed", log)
 
 
-def subject_of(options: Options, machine: Callable[[], Profile | None] | None = None) -> Subject:
+def distribution_of(
+    options: Options, machine: Callable[[], Profile | None] | None = None
+) -> Distribution:
     """A wheel with no target is judged for `machine`: by default the profile's, or else this."""
     path = _wheel_path(options) if options.wheel else None
     settings, dist = options.set or (), user_path("dist")
-    found = find_subject(
+    found = find_distribution(
         options.catalog, path, options.target, settings, dist, machine or partial(_machine, options)
     )
     # A mirror that an earlier release filled has other libraries for an official wheel.
@@ -62,13 +64,15 @@ def subject_of(options: Options, machine: Callable[[], Profile | None] | None = 
 
 
 def _machine(options: Options) -> Profile:
-    return options.runner or examine()[0]
+    return options.run_profile or examine()[0]
 
 
-def _fitted(subject: Subject, options: Options) -> Subject:
-    if not options.runner or subject.is_for_a_machine:
-        return subject
-    return replace(subject, target=options.fitted(subject.target), runner=options.runner)
+def _fitted(distribution: Distribution, options: Options) -> Distribution:
+    if not options.run_profile or distribution.is_for_a_machine:
+        return distribution
+    return replace(
+        distribution, target=options.fitted(distribution.target), run_profile=options.run_profile
+    )
 
 
 def _would(text: str, options: Options, tell: Callable[[str], None]) -> None:
@@ -95,11 +99,11 @@ def _wheel_path(options: Options) -> Path:
     return named_wheel(options.wheel, python, options.catalog, Cache.default(), options.sources)
 
 
-def _audited(options: Options) -> Subject:
+def _audited(options: Options) -> Distribution:
     """`audit` also takes an environment or a conda package."""
     if not options.wheel or not is_installation(path := user_path(options.wheel)):
-        return subject_of(options)
+        return distribution_of(options)
     contents, folders = read_installation(path, Cache.default())
     machine, settings = partial(_machine, options), options.set or ()
-    found = subject_for(options.catalog, contents, None, options.target, settings, machine)
+    found = distribution_for(options.catalog, contents, None, options.target, settings, machine)
     return _fitted(replace(found, library_folders=folders), options)

@@ -23,12 +23,14 @@ def prompt(question: str) -> str:
         return ""
 
 
-def ask(variable: str, subject: str, default: str) -> str:
-    return os.environ.get(variable) or prompt(f"{subject}? [Default is {default}]: ") or default
+def ask(variable: str, distribution: str, default: str) -> str:
+    return (
+        os.environ.get(variable) or prompt(f"{distribution}? [Default is {default}]: ") or default
+    )
 
 
-def confirm(variable: str, subject: str) -> bool:
-    answer = os.environ.get(variable) or prompt(f"{subject}? [y/N]: ")
+def confirm(variable: str, distribution: str) -> bool:
+    answer = os.environ.get(variable) or prompt(f"{distribution}? [y/N]: ")
     return answer.lower() in ("1", "y", "yes")
 
 

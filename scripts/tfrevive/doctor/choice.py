@@ -16,7 +16,7 @@ from tfrevive.plan.profile_rules import (
     check_avx,
     check_cpu_floor,
     check_gpu,
-    check_runner,
+    check_run_profile,
     profile_settings,
 )
 from tfrevive.plan.resolve import resolve_target
@@ -102,7 +102,7 @@ def _choice(catalog: Catalog, plain: Target, wanted: Mapping[str, str], patient:
 def _objections(target: Target, patient: Patient) -> list[Finding]:
     profile = within_reach(patient.profile)
     if patient.source != "name":
-        return check_runner(target, profile)
+        return check_run_profile(target, profile)
     findings = check_gpu(target, profile)
     if patient.knows_cpu and target.retargets:
         findings += check_avx(target, profile, "that machine")

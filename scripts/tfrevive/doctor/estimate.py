@@ -13,7 +13,7 @@ from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import is_claimed
 from tfrevive.machine.resources import Disk
 from tfrevive.plan.bazel_flags import JOB_MEMORY_MB
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 from tfrevive.toolchain.space import MEGABYTE, download_size, unpacked_size
 
 ONE_CORE_HOURS = 14
@@ -39,7 +39,7 @@ class Estimate:
         return f"roughly {high} hours" if low == high else f"roughly {low} to {high} hours"
 
 
-def estimate(plan: Plan) -> Estimate:
+def estimate(plan: SourcePlan) -> Estimate:
     cache, target = plan.layout.cache, plan.target
     # host-gcc and nvcc-gcc are usually one tool.
     tools = {(tool.kind, tool.label): tool for tool in target.tools.values()}.values()
@@ -76,7 +76,7 @@ def estimate(plan: Plan) -> Estimate:
     )
 
 
-def check_supplies(plan: Plan, here: bool) -> Iterator[Finding]:
+def check_supplies(plan: SourcePlan, here: bool) -> Iterator[Finding]:
     """What the build cannot download. Only the disk of a build that runs `here` can be seen."""
     cache = plan.layout.cache
     for tool in plan.target.tools.values():

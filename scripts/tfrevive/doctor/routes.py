@@ -14,9 +14,9 @@ from tfrevive.machine.cards import capability_of, within_reach
 from tfrevive.machine.described import Patient
 from tfrevive.machine.march import best_march, has_flag
 from tfrevive.machine.profile import Card, Profile
-from tfrevive.plan.plan import Plan, make_plan
 from tfrevive.plan.profile_rules import check_driver, reaches
 from tfrevive.plan.retarget_tools import OFFICIAL_MARCH
+from tfrevive.plan.source_plan import SourcePlan, make_source_plan
 from tfrevive.runtime.ready import ready_target
 from tfrevive.toolchain.space import download_size
 
@@ -120,9 +120,9 @@ def made_routes(patient: Patient, practice: Practice, options: Sequence[Choice])
         )
 
 
-def plan_for(choice: Choice, patient: Patient, practice: Practice) -> Plan:
+def plan_for(choice: Choice, patient: Patient, practice: Practice) -> SourcePlan:
     builder = practice.builder if practice.builds_here(choice, patient) else patient.profile
-    return make_plan(practice.catalog, choice.target, builder, practice.cache)
+    return make_source_plan(practice.catalog, choice.target, builder, practice.cache)
 
 
 def _has(flag: str, profile: Profile) -> bool:

@@ -1,4 +1,4 @@
-"""A description of a computer. A Plan depends on the machine through this alone."""
+"""A description of a computer. A plan depends on the machine through this alone."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -15,15 +15,15 @@ from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import sha256_of
 from tfrevive.core.folders import PACKAGE, PROJECT, Cache
 from tfrevive.machine.profile import Profile
+from tfrevive.package.reading import package_folders
 from tfrevive.plan.profile_rules import SYSROOT_GLIBC
 from tfrevive.runtime.additions import KERNEL_PACKAGE
-from tfrevive.runtime.distributions import record_row
 from tfrevive.runtime.environment import DISTRIBUTIONS
+from tfrevive.runtime.installed_packages import record_row
 from tfrevive.runtime.packages import locked_arguments
 from tfrevive.runtime.virtualenv import make_virtualenv, pip
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources, verified_wheels
-from tfrevive.wheel.reading import package_folders
 
 # For `install --kernel`, and for a later `fetch`.
 _ALWAYS = (KERNEL_PACKAGE, "wheel")
@@ -114,9 +114,12 @@ def _own_files() -> dict[str, Path]:
     }
 
 
-def glibc_for(runner: Profile | None, wheels: Iterable[str] = ()) -> str:
+def glibc_for(run_profile: Profile | None, wheels: Iterable[str] = ()) -> str:
     """The profile's, or else the oldest that tf-revive serves and that `wheels` load on."""
-    known = [(runner and runner.glibc) or SYSROOT_GLIBC, *filter(None, map(glibc_of, wheels))]
+    known = [
+        (run_profile and run_profile.glibc) or SYSROOT_GLIBC,
+        *filter(None, map(glibc_of, wheels)),
+    ]
     return max(known, key=Version)
 
 

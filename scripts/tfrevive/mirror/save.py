@@ -13,7 +13,7 @@ from tfrevive.core.files import copy_once, holding, locked, sha256_of, write_jso
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import scratch, set_aside
 from tfrevive.mirror.packages import own_packages, package_wheels
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 from tfrevive.plan.tool_choice import find_tool
 from tfrevive.runtime.environment import gpu_pins_for, pins_for
 from tfrevive.toolchain.git_source import fetch_commit
@@ -21,21 +21,21 @@ from tfrevive.toolchain.single_file import fetch_any
 from tfrevive.toolchain.sources import FORMAT, MANIFEST, Sources, listed_in
 
 
-def save_commit(plan: Plan, sources: Sources, mirror: Path) -> None:
+def save_commit(plan: SourcePlan, sources: Sources, mirror: Path) -> None:
     downloads = plan.layout.cache.downloads
     if isinstance(source := plan.target.tools["tensorflow"].source, Git):
         fetch_commit(source, plan.layout.helper("git"), downloads, sources)
         add_files({source.file: downloads / source.file}, mirror)
 
 
-def save_bazel_downloads(plan: Plan, mirror: Path) -> None:
+def save_bazel_downloads(plan: SourcePlan, mirror: Path) -> None:
     try:
         _analyse_afresh(plan)
     finally:
         add_files(bazel_downloads(plan.layout.cache), mirror)
 
 
-def tools_for(catalog: Catalog, plan: Plan) -> list[Tool]:
+def tools_for(catalog: Catalog, plan: SourcePlan) -> list[Tool]:
     """Those of the build, and the libraries that its wheel will load."""
     tools = plan.target.tools
     cuda = tools["cuda"].number if "cuda" in tools else None
@@ -43,7 +43,7 @@ def tools_for(catalog: Catalog, plan: Plan) -> list[Tool]:
     return [*tools.values(), *filter(None, [runtime])]
 
 
-def packages_for(catalog: Catalog, plan: Plan) -> list[str]:
+def packages_for(catalog: Catalog, plan: SourcePlan) -> list[str]:
     """The official wheel of the release has the requirements that ours will have."""
     release = plan.target.tools["tensorflow"]
     if not release.number or isinstance(release.source, Bundled):
@@ -89,7 +89,7 @@ def save_tf_revive(cache: Cache, sources: Sources, mirror: Path, glibc: str) -> 
         add_files({file.name: file for file in own_packages(empty, cache, sources, glibc)}, mirror)
 
 
-def _analyse_afresh(plan: Plan) -> None:
+def _analyse_afresh(plan: SourcePlan) -> None:
     """With nothing unpacked yet, Bazel must put every download in its cache."""
     with step("Letting Bazel download"), scratch(plan.layout.work / "fetch-output") as output:
         # Its logs can hold a proxy's password.

@@ -1,1 +1,1 @@
-"""From the catalogue, a Profile and the options to a Plan, and the rules that can refuse one."""
+"""From the catalogue, a Profile and the options to a plan, and the rules that can refuse one."""

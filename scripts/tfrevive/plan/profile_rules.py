@@ -56,7 +56,7 @@ def fitted(
     return resolve_target(catalog, target.base, in_order, called=target.name)
 
 
-def check_runner(target: Target, profile: Profile) -> list[Finding]:
+def check_run_profile(target: Target, profile: Profile) -> list[Finding]:
     """An error is something that only another wheel cures; what can be installed is a warning."""
     if (profile.system, profile.architecture) != (target.system, "x86_64"):
         cause = (

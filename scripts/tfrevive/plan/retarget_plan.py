@@ -12,8 +12,8 @@ from tfrevive.machine.profile import Profile
 from tfrevive.plan.builder_rules import check_cache_path, check_system
 from tfrevive.plan.compatibility import check_tools
 from tfrevive.plan.layout import Layout
-from tfrevive.plan.plan_json import plan_json
-from tfrevive.plan.profile_rules import check_avx, check_runner
+from tfrevive.plan.plan import plan_json
+from tfrevive.plan.profile_rules import check_avx, check_run_profile
 from tfrevive.plan.retarget_tools import check_compiler, compiler_to_use, installed_driver
 
 # Raise it when the same inputs would give another wheel.
@@ -76,18 +76,18 @@ def make_retarget_plan(
     machine: Profile,
     cache: Cache,
     *,
-    runner: Profile | None = None,
+    run_profile: Profile | None = None,
     jobs: int | None = None,
     force: bool = False,
 ) -> RetargetPlan:
-    driver = runner.driver if runner else installed_driver()
+    driver = run_profile.driver if run_profile else installed_driver()
     compiler = compiler_to_use(catalog, target.tools["ptx-compiler"], driver)
     findings = [
         *check_system(target, machine),
         *check_avx(target, machine, "this machine, which must load the wheel to check it,"),
         *check_cache_path(cache.root),
         *check_tools(catalog, target, cache.tools, None),
-        *(check_runner(target, runner) if runner else ()),
+        *(check_run_profile(target, run_profile) if run_profile else ()),
         *check_compiler(compiler, driver),
         *_cautions(target),
     ]

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tfrevive.core.elf import Elf, Section
+from tfrevive.package.contents import GATE_MESSAGE
+from tfrevive.package.writing import Edit
 from tfrevive.retarget.ptx import OLD, cannot
-from tfrevive.wheel.contents import GATE_MESSAGE
-from tfrevive.wheel.writing import Edit
 
 # The capabilities that the wheel was built for, as strings. It refuses a card below the least.
 _GATE = b"\x003.5\x003.7\x00"

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from tfrevive.catalog.model import LeftOut, Tool
 from tfrevive.core.elf import MAGIC, ByteReader, Elf
+from tfrevive.package.fatbin import containers_in
+from tfrevive.package.writing import Edit
+from tfrevive.package.zip_member import open_member
 from tfrevive.retarget.conversion import Converted
 from tfrevive.retarget.cubin import kernel_names
 from tfrevive.retarget.host_code import (
@@ -17,9 +20,6 @@ from tfrevive.retarget.host_code import (
 )
 from tfrevive.retarget.modules import Module, modules_in
 from tfrevive.retarget.ptx import cannot
-from tfrevive.wheel.fatbin import containers_in
-from tfrevive.wheel.writing import Edit
-from tfrevive.wheel.zip_member import open_member
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,6 +11,8 @@ from pathlib import Path
 from tfrevive.catalog.model import LeftOut
 from tfrevive.core.console import say, step
 from tfrevive.core.elf import open_reader
+from tfrevive.package.reading import NOTICE
+from tfrevive.package.writing import Changes, write_wheel
 from tfrevive.plan.retarget_plan import RetargetPlan
 from tfrevive.retarget.conversion import Converted, compiler_for, convert_all
 from tfrevive.retarget.host_code import ASKS_VERSION
@@ -20,8 +22,6 @@ from tfrevive.toolchain.provide import provide, show_licences
 from tfrevive.toolchain.single_file import obtain
 from tfrevive.toolchain.sources import Sources
 from tfrevive.toolchain.space import download_size, require_space
-from tfrevive.wheel.reading import NOTICE
-from tfrevive.wheel.writing import Changes, write_wheel
 
 _NEVER_LOADED = "This relocatable code is input for a linker. No program loads it."
 

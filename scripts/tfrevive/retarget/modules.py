@@ -11,9 +11,17 @@ from dataclasses import dataclass
 import lz4.block
 
 from tfrevive.core.elf import Section
+from tfrevive.package.fatbin import (
+    CUBIN,
+    PTX,
+    Container,
+    Entry,
+    Placed,
+    container_of,
+    containers_in,
+)
+from tfrevive.package.writing import Edit
 from tfrevive.retarget.ptx import NEW, OLD, cannot
-from tfrevive.wheel.fatbin import CUBIN, PTX, Container, Entry, Placed, container_of, containers_in
-from tfrevive.wheel.writing import Edit
 
 _COMPRESSED = 0x2000
 # Where an entry's header has these.

@@ -13,18 +13,18 @@ from tfrevive.core.folders import user_path
 from tfrevive.core.ownership import scratch
 from tfrevive.core.process import Argv, pip_settings
 from tfrevive.core.secrets import scrubbed
+from tfrevive.package.reading import TENSORFLOWS
 from tfrevive.runtime.constraints import CONSTRAINTS, OWN_CONSTRAINTS
-from tfrevive.runtime.distributions import (
-    distributions_in,
+from tfrevive.runtime.environment import Environment
+from tfrevive.runtime.installed_packages import (
     is_damaged,
     known_digests,
+    packages_in,
     remove,
     rewrite,
 )
-from tfrevive.runtime.environment import Environment
 from tfrevive.runtime.virtualenv import pip
 from tfrevive.toolchain.sources import Sources, require_safe_address
-from tfrevive.wheel.reading import TENSORFLOWS
 
 KERNEL_PACKAGE = "ipykernel"
 NOT_ADDED = (
@@ -89,7 +89,7 @@ def add_packages(
         # pip takes a package for installed whatever has become of its files.
         known = known_digests(venv)
         remove(
-            [it for it in distributions_in(venv) if it.name in names and is_damaged(it, known)],
+            [it for it in packages_in(venv) if it.name in names and is_damaged(it, known)],
             venv,
         )
         (folder / CONSTRAINTS).write_text(constraints, "utf-8")
@@ -103,6 +103,6 @@ def add_packages(
 
 def forget_secrets(venv: Path) -> None:
     """pip notes the address that a package came from, with any token in it."""
-    notes = (package.folder / "direct_url.json" for package in distributions_in(venv))
+    notes = (package.folder / "direct_url.json" for package in packages_in(venv))
     found = {file: read_json(file) for file in notes}
     rewrite(venv, {f: json_bytes(scrubbed(it)) for f, it in found.items() if scrubbed(it) != it})

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from tfrevive.catalog.model import REPLACE, Catalog
 from tfrevive.core.files import sha256_of
+from tfrevive.package.distribution import Distribution
 from tfrevive.runtime.packages import tensorflows_in, whole_tensorflow
-from tfrevive.wheel.subject import Subject
 
 # The tools that a wheel runs with. The others only built it.
 RUNS_WITH = ("python", "cuda", "cudnn", "computecpp")
@@ -81,17 +81,25 @@ class Choice:
         return bool(self.ready) and (self.ready, self.wheel) == (other.ready, other.wheel)
 
 
-def choice_of(subject: Subject, into: Path, request: Request, earlier: Choice | None) -> Choice:
+def choice_of(
+    distribution: Distribution, into: Path, request: Request, earlier: Choice | None
+) -> Choice:
     """`earlier` is given if its TensorFlow stays, whose wheel need not be there any more."""
-    target, path, name = subject.target, subject.contents.path, subject.contents.wheel
-    ready = subject.ready.name if subject.ready else None
-    if subject.is_ready_build:
+    target, path, name = (
+        distribution.target,
+        distribution.contents.path,
+        distribution.contents.wheel,
+    )
+    ready = distribution.ready.name if distribution.ready else None
+    if distribution.is_ready_build:
         return Choice(
             folder=str(into),
             wheel=path.name,
             request=replace(request, route=ready),
             ready=ready,
-            sha256=subject.ready.wheel.sha256 if subject.ready and subject.ready.wheel else None,
+            sha256=distribution.ready.wheel.sha256
+            if distribution.ready and distribution.ready.wheel
+            else None,
             capabilities=target.capabilities,
             march=target.march,
             uses_card=target.backend != "cpu",
@@ -103,7 +111,7 @@ def choice_of(subject: Subject, into: Path, request: Request, earlier: Choice | 
     paths = [
         f"{key}={tool.folder(into / 'tools')}" for key, tool in own.items() if key in RUNS_WITH
     ]
-    for_machine = subject.is_for_a_machine
+    for_machine = distribution.is_for_a_machine
     assert name
     return Choice(
         folder=str(into),
@@ -114,8 +122,8 @@ def choice_of(subject: Subject, into: Path, request: Request, earlier: Choice | 
         sha256=earlier.sha256 if earlier else sha256_of(path),
         target=None if for_machine else target.base,
         settings=[*(it for it in plain if not for_machine or it.startswith("python=")), *paths],
-        march=subject.built_for,
-        uses_card=bool(subject.contents.code.containers or subject.contents.sycl),
+        march=distribution.built_for,
+        uses_card=bool(distribution.contents.code.containers or distribution.contents.sycl),
     )
 
 

@@ -15,13 +15,8 @@ from packaging.utils import canonicalize_name
 
 from tfrevive.core.files import write_atomically
 from tfrevive.core.ownership import replace_file
-from tfrevive.runtime.distributions import (
-    Distribution,
-    distributions_in,
-    parsed,
-    record_row,
-    remove,
-)
+from tfrevive.package.distribution import Distribution
+from tfrevive.package.reading import OTHER_NAME, TENSORFLOWS
 from tfrevive.runtime.environment import (
     comes_with_python,
     companions_for,
@@ -30,8 +25,13 @@ from tfrevive.runtime.environment import (
     requirements_for,
     wheel_name,
 )
-from tfrevive.wheel.reading import OTHER_NAME, TENSORFLOWS
-from tfrevive.wheel.subject import Subject
+from tfrevive.runtime.installed_packages import (
+    InstalledPackage,
+    packages_in,
+    parsed,
+    record_row,
+    remove,
+)
 
 CONSTRAINTS = "constraints.txt"
 OWN_CONSTRAINTS = "my-constraints.txt"
@@ -46,20 +46,22 @@ _INSTALLER = b"tf-revive\n"
 COMPILED_WITH = ("numpy", "protobuf")
 
 
-def constraints_text(subject: Subject, home: Path) -> str:
+def constraints_text(distribution: Distribution, home: Path) -> str:
     """From the TensorFlow that is installed in the prefix `home`."""
-    installed = {it.name: it for it in distributions_in(home) if not is_placeholder(it)}
-    own = installed[canonicalize_name(wheel_name(subject).distribution)]
-    exact = [name for name in COMPILED_WITH if comes_with_python(subject) and name in installed]
-    pins = [*requirements_for(subject), *gpu_requirements_for(subject)]
-    rivals = (*TENSORFLOWS, *_RIVALS) if is_demo(subject) else _RIVALS
+    installed = {it.name: it for it in packages_in(home) if not is_placeholder(it)}
+    own = installed[canonicalize_name(wheel_name(distribution).distribution)]
+    exact = [
+        name for name in COMPILED_WITH if comes_with_python(distribution) and name in installed
+    ]
+    pins = [*requirements_for(distribution), *gpu_requirements_for(distribution)]
+    rivals = (*TENSORFLOWS, *_RIVALS) if is_demo(distribution) else _RIVALS
     lines = [
         f"{own.name}=={own.version}",
-        *_bounds([*map(str, own.requirements), *pins], installed, comes_with_python(subject)),
+        *_bounds([*map(str, own.requirements), *pins], installed, comes_with_python(distribution)),
         *(f"{name}=={installed[name].version}" for name in exact),
-        *companions_for(subject),
+        *companions_for(distribution),
         "# These are other names for it.",
-        *(f"{canonicalize_name(name)}=={version}" for name, version in other_names(subject)),
+        *(f"{canonicalize_name(name)}=={version}" for name, version in other_names(distribution)),
         "# These would overwrite its files. Give pip --no-deps for a package that asks for one.",
         *(f"{canonicalize_name(name)}<0" for name in rivals),
     ]
@@ -67,7 +69,7 @@ def constraints_text(subject: Subject, home: Path) -> str:
 
 
 def _bounds(
-    texts: Sequence[str], installed: Mapping[str, Distribution], conda: bool
+    texts: Sequence[str], installed: Mapping[str, InstalledPackage], conda: bool
 ) -> Iterator[str]:
     for wanted in (it for it in parsed(texts) if it.specifier):
         present = installed.get(canonicalize_name(wanted.name))
@@ -102,19 +104,21 @@ def clear_pip_conf(venv: Path, folder: Path) -> None:
             write_atomically(file, text.getvalue().encode())
 
 
-def other_names(subject: Subject) -> Iterator[tuple[str, str]]:
+def other_names(distribution: Distribution) -> Iterator[tuple[str, str]]:
     """Each with its version."""
-    own = wheel_name(subject)
-    for name in () if is_demo(subject) else TENSORFLOWS:
+    own = wheel_name(distribution)
+    for name in () if is_demo(distribution) else TENSORFLOWS:
         if name != own.distribution:
             yield name, f"{own.version.public}{OTHER_NAME}"
 
 
-def add_placeholders(subject: Subject, packages: Path, shared: Sequence[Distribution]) -> None:
+def add_placeholders(
+    distribution: Distribution, packages: Path, shared: Sequence[InstalledPackage]
+) -> None:
     """uv does not see the packages in `shared`, and would put the index's in front of them."""
-    entries = list(other_names(subject))
-    if comes_with_python(subject):
-        names = (canonicalize_name(wheel_name(subject).distribution), *COMPILED_WITH)
+    entries = list(other_names(distribution))
+    if comes_with_python(distribution):
+        names = (canonicalize_name(wheel_name(distribution).distribution), *COMPILED_WITH)
         entries += [(it.name.replace("-", "_"), it.version) for it in shared if it.name in names]
     for name, version in entries:
         (folder := packages / f"{name}-{version}.dist-info").mkdir()
@@ -127,7 +131,7 @@ def add_placeholders(subject: Subject, packages: Path, shared: Sequence[Distribu
             (folder / file).write_bytes(data)
 
 
-def is_placeholder(package: Distribution) -> bool:
+def is_placeholder(package: InstalledPackage) -> bool:
     mark = package.folder / "INSTALLER"
     return package.version.endswith(OTHER_NAME) or (
         mark.is_file() and mark.read_bytes() == _INSTALLER
@@ -135,4 +139,4 @@ def is_placeholder(package: Distribution) -> bool:
 
 
 def remove_placeholders(venv: Path) -> None:
-    remove([it for it in distributions_in(venv) if is_placeholder(it)], venv)
+    remove([it for it in packages_in(venv) if is_placeholder(it)], venv)

@@ -9,12 +9,12 @@ from packaging.version import Version
 
 from tfrevive.catalog.model import CONDA_TENSORFLOW, Catalog, Tool
 from tfrevive.core.errors import BadInput, ReviveError
+from tfrevive.package.contents import WheelName
+from tfrevive.package.distribution import Distribution
+from tfrevive.package.reading import TENSORFLOWS, package_folders
 from tfrevive.plan.tool_choice import find_tool
-from tfrevive.runtime.distributions import OWN_FOLDER
+from tfrevive.runtime.installed_packages import OWN_FOLDER
 from tfrevive.runtime.virtualenv import venv_variables
-from tfrevive.wheel.contents import WheelName
-from tfrevive.wheel.reading import TENSORFLOWS, package_folders
-from tfrevive.wheel.subject import Subject
 
 SHARED_PACKAGES = "tf-revive-tensorflow.pth"
 
@@ -24,7 +24,7 @@ DISTRIBUTIONS = (*TENSORFLOWS, DEMO_DISTRIBUTION)
 
 @dataclass(frozen=True)
 class Environment:
-    subject: Subject
+    distribution: Distribution
     folder: Path
     tools: Path
     """Where its Python and its CUDA libraries are installed."""
@@ -49,8 +49,8 @@ class Environment:
     @property
     def home(self) -> Path:
         """The prefix that TensorFlow itself is in."""
-        shared = comes_with_python(self.subject)
-        return python_for(self.subject).folder(self.tools) if shared else self.venv
+        shared = comes_with_python(self.distribution)
+        return python_for(self.distribution).folder(self.tools) if shared else self.venv
 
     @property
     def driver_link(self) -> Path:
@@ -59,38 +59,38 @@ class Environment:
 
     @property
     def library_path(self) -> str:
-        folders = self.subject.library_folders
-        with_cuda = folders and not self.subject.contents.sycl
+        folders = self.distribution.library_folders
+        with_cuda = folders and not self.distribution.contents.sycl
         return ":".join(map(str, [*folders, self.driver_link] if with_cuda else folders))
 
     def variables(self) -> dict[str, str]:
         return venv_variables(self.venv)
 
 
-def wheel_name(subject: Subject) -> WheelName:
-    if not subject.contents.wheel:
-        cause = f"{subject.contents.path} is a library, not a wheel."
+def wheel_name(distribution: Distribution) -> WheelName:
+    if not distribution.contents.wheel:
+        cause = f"{distribution.contents.path} is a library, not a wheel."
         raise BadInput(cause, "Give a .whl file. Only `audit` takes a library.")
-    return subject.contents.wheel
+    return distribution.contents.wheel
 
 
-def is_demo(subject: Subject) -> bool:
-    return wheel_name(subject).distribution == DEMO_DISTRIBUTION
+def is_demo(distribution: Distribution) -> bool:
+    return wheel_name(distribution).distribution == DEMO_DISTRIBUTION
 
 
-def comes_with_python(subject: Subject) -> bool:
+def comes_with_python(distribution: Distribution) -> bool:
     """Whether TensorFlow is among the packages of its Python, as with conda-forge's builds."""
-    return subject.target.tools["python"].kind == CONDA_TENSORFLOW
+    return distribution.target.tools["python"].kind == CONDA_TENSORFLOW
 
 
-def python_for(subject: Subject) -> Tool:
+def python_for(distribution: Distribution) -> Tool:
     """The target's Python, unless the wheel is for another."""
-    chosen, wanted = subject.target.tools["python"], wheel_name(subject).python
-    if subject.is_ready_build:
+    chosen, wanted = distribution.target.tools["python"], wheel_name(distribution).python
+    if distribution.is_ready_build:
         return chosen
     if not wanted or not chosen.number or f"{chosen.version}.".startswith(f"{wanted}."):
         return chosen
-    if tool := find_tool(subject.catalog, "python", wanted, {}):
+    if tool := find_tool(distribution.catalog, "python", wanted, {}):
         return tool
     raise ReviveError(
         f"The wheel is for Python {wanted}, which the catalogue does not have.",
@@ -98,18 +98,22 @@ def python_for(subject: Subject) -> Tool:
     )
 
 
-def requirements_for(subject: Subject) -> list[str]:
-    return [] if is_demo(subject) else pins_for(subject.catalog, wheel_name(subject).version)
+def requirements_for(distribution: Distribution) -> list[str]:
+    return (
+        []
+        if is_demo(distribution)
+        else pins_for(distribution.catalog, wheel_name(distribution).version)
+    )
 
 
-def gpu_requirements_for(subject: Subject) -> list[str]:
-    uses_cuda = subject.contents.cuda or (subject.ready and subject.ready.cuda)
-    return gpu_pins_for(subject.catalog, wheel_name(subject).version) if uses_cuda else []
+def gpu_requirements_for(distribution: Distribution) -> list[str]:
+    uses_cuda = distribution.contents.cuda or (distribution.ready and distribution.ready.cuda)
+    return gpu_pins_for(distribution.catalog, wheel_name(distribution).version) if uses_cuda else []
 
 
-def companions_for(subject: Subject) -> list[str]:
-    release = wheel_name(subject).version
-    return [] if is_demo(subject) else _for_release(subject.catalog.constraints, release)
+def companions_for(distribution: Distribution) -> list[str]:
+    release = wheel_name(distribution).version
+    return [] if is_demo(distribution) else _for_release(distribution.catalog.constraints, release)
 
 
 def gpu_pins_for(catalog: Catalog, release: Version) -> list[str]:

@@ -12,6 +12,7 @@ from tfrevive.core.files import fingerprint, locked
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import scratch
 from tfrevive.machine.detect import this_machine
+from tfrevive.package.distribution import Distribution
 from tfrevive.runtime.driver import DRIVER, prepare_for_cards
 from tfrevive.runtime.environment import SHARED_PACKAGES, Environment, comes_with_python, python_for
 from tfrevive.runtime.packages import install_packages
@@ -24,7 +25,6 @@ from tfrevive.runtime.start_up import (
 from tfrevive.runtime.virtualenv import make_bare_virtualenv, write_launcher
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.subject import Subject
 
 _SCRIPTS = ("tensorboard", "saved_model_cli", "tflite_convert")
 _PTXAS = "lib/python*/site-packages/nvidia/cuda_nvcc/bin/ptxas"
@@ -34,9 +34,9 @@ def fill(
     environment: Environment, sources: Sources, keep: bool = False, added: Iterable[str] = ()
 ) -> None:
     """With `keep`, its TensorFlow is there and whole. `added` names what `--with` has installed."""
-    subject, python = environment.subject, python_for(environment.subject)
+    distribution, python = environment.distribution, python_for(environment.distribution)
     with step(f"{'Verifying' if keep else 'Installing'} TensorFlow in a virtualenv of {python}"):
-        if comes_with_python(subject):
+        if comes_with_python(distribution):
             _share_packages(environment)
             _share_scripts(environment)
         install_packages(environment, sources, keep, added)
@@ -44,7 +44,7 @@ def fill(
         machine, packages = this_machine(), environment.package_folders[0]
         _link_driver(environment)
         prepare_for_cards(packages)
-        suit_old_cpu(subject, packages, machine)
+        suit_old_cpu(distribution, packages, machine)
         if not python.own_path:
             prefer_pinned_libstdcxx(python.folder(environment.tools), packages, machine)
 
@@ -85,12 +85,12 @@ def _link_driver(environment: Environment) -> None:
 
 @contextmanager
 def temporary_environment(
-    subject: Subject, cache: Cache, sources: Sources, log: Path
+    distribution: Distribution, cache: Cache, sources: Sources, log: Path
 ) -> Iterator[Environment]:
-    folder = cache.work / f"smoke-{fingerprint(subject.contents.path)}"
+    folder = cache.work / f"smoke-{fingerprint(distribution.contents.path)}"
     with in_use(cache), locked(folder), scratch(folder) as empty:
-        environment = Environment(subject, empty, cache.tools, log, is_temporary=True)
-        provide([python := python_for(subject)], cache, sources)
+        environment = Environment(distribution, empty, cache.tools, log, is_temporary=True)
+        provide([python := python_for(distribution)], cache, sources)
         make_bare_virtualenv(python, cache.tools, environment.venv, log)
         fill(environment, sources)
         yield environment

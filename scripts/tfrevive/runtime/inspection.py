@@ -9,10 +9,10 @@ from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.files import fingerprint, locked, read_json
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import scratch
+from tfrevive.package.contents import Contents
+from tfrevive.package.reading import package_folders, read_installed
 from tfrevive.runtime.environment import SHARED_PACKAGES
 from tfrevive.runtime.installation import MARKER
-from tfrevive.wheel.contents import Contents
-from tfrevive.wheel.reading import package_folders, read_installed
 
 
 def is_installation(path: Path) -> bool:

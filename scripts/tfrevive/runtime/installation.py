@@ -23,6 +23,8 @@ from tfrevive.core.ownership import (
     swap,
 )
 from tfrevive.core.secrets import without_credentials
+from tfrevive.package.distribution import Distribution
+from tfrevive.package.reading import package_folders
 from tfrevive.runtime.activation import guard_venvs_own_scripts
 from tfrevive.runtime.choice import Choice, Request, earlier_releases_choice
 from tfrevive.runtime.constraints import (
@@ -31,17 +33,15 @@ from tfrevive.runtime.constraints import (
     clear_pip_conf,
     write_constraints,
 )
-from tfrevive.runtime.distributions import OWN_FOLDER
 from tfrevive.runtime.driver import hidden_in
 from tfrevive.runtime.environment import Environment, python_for
+from tfrevive.runtime.installed_packages import OWN_FOLDER
 from tfrevive.runtime.virtualenv import (
     copy_virtualenv,
     make_bare_virtualenv,
     rename_paths,
     superseded,
 )
-from tfrevive.wheel.reading import package_folders
-from tfrevive.wheel.subject import Subject
 
 FORMAT = 1
 MARKER = "tf-revive-environment.json"
@@ -103,14 +103,17 @@ def remembered(into: Path, catalog: Catalog, needed: bool) -> Choice | None:
 
 @contextmanager
 def drafting(
-    subject: Subject, into: Path, choice: Choice, earlier: Choice | None
+    distribution: Distribution, into: Path, choice: Choice, earlier: Choice | None
 ) -> Iterator[Draft]:
     """The caller is alone in the folder, and has provided the Python."""
     with scratch(into / _DRAFT) as folder:
-        environment, old = Environment(subject, folder, into / "tools", into / LOG), into / "venv"
+        environment, old = (
+            Environment(distribution, folder, into / "tools", into / LOG),
+            into / "venv",
+        )
         _forget_secrets_in(environment.log)
         new, before = environment.venv, {}
-        make_bare_virtualenv(python_for(subject), environment.tools, new, environment.log)
+        make_bare_virtualenv(python_for(distribution), environment.tools, new, environment.log)
         if _can_carry_on(old, new, choice, earlier):
             before, made_in = inventory(old), Path(earlier.folder) if earlier else into
             copy_virtualenv(old, new)
@@ -146,7 +149,7 @@ def put_in_place(draft: Draft, constraints: str, choice: Choice) -> Environment:
     marker = {
         "format": FORMAT,
         "wheel": choice.wheel,
-        "libraries": [str(folder) for folder in final.subject.library_folders],
+        "libraries": [str(folder) for folder in final.distribution.library_folders],
         "choice": asdict(choice),
     }
     write_json(new / _CHOICE, {"format": FORMAT, "choice": marker["choice"]})

@@ -14,20 +14,12 @@ from tfrevive.core.files import fingerprint
 from tfrevive.core.ownership import scratch
 from tfrevive.core.process import Argv, pip_settings
 from tfrevive.core.table import read_toml
+from tfrevive.package.distribution import Distribution
 from tfrevive.runtime.constraints import (
     add_placeholders,
     constraints_text,
     is_placeholder,
     remove_placeholders,
-)
-from tfrevive.runtime.distributions import (
-    Distribution,
-    distributions_in,
-    is_damaged,
-    known_digests,
-    needed_by,
-    parsed,
-    remove,
 )
 from tfrevive.runtime.environment import (
     DISTRIBUTIONS,
@@ -41,9 +33,17 @@ from tfrevive.runtime.environment import (
     requirements_for,
     wheel_name,
 )
+from tfrevive.runtime.installed_packages import (
+    InstalledPackage,
+    is_damaged,
+    known_digests,
+    needed_by,
+    packages_in,
+    parsed,
+    remove,
+)
 from tfrevive.runtime.virtualenv import add_pip, pip
 from tfrevive.toolchain.sources import Sources, listed_in
-from tfrevive.wheel.subject import Subject
 
 _PIP = ("pip", "setuptools")
 
@@ -51,28 +51,28 @@ _PIP = ("pip", "setuptools")
 def install_packages(
     environment: Environment, sources: Sources, keep: bool, added: Iterable[str]
 ) -> None:
-    subject, venv = environment.subject, environment.venv
+    distribution, venv = environment.distribution, environment.venv
     remove_placeholders(venv)
-    tools = (it for it in distributions_in(venv) if it.name in _PIP)
-    limits = list(parsed(companions_for(subject)))
+    tools = (it for it in packages_in(venv) if it.name in _PIP)
+    limits = list(parsed(companions_for(distribution)))
     remove([it for it in tools if is_damaged(it, None) or not _meets_all(it, limits)], venv)
-    add_pip(python_for(subject), environment.tools, venv, environment.log)
+    add_pip(python_for(distribution), environment.tools, venv, environment.log)
     if not keep:
         # pip would keep another build of the same version, and mix the files of two names.
-        remove(tensorflows_in(venv, wheel_name(subject).distribution), venv)
+        remove(tensorflows_in(venv, wheel_name(distribution).distribution), venv)
     with scratch(environment.folder / "wheel") as folder:
-        if comes_with_python(subject):
+        if comes_with_python(distribution):
             _add_to_conda(environment, sources, added, folder)
         else:
             _add_to_virtualenv(environment, sources, keep, added, folder)
-    add_placeholders(subject, environment.package_folders[0], distributions_in(environment.home))
+    add_placeholders(distribution, environment.package_folders[0], packages_in(environment.home))
 
 
-def tensorflows_in(venv: Path, own: str) -> list[Distribution]:
+def tensorflows_in(venv: Path, own: str) -> list[InstalledPackage]:
     names = {canonicalize_name(name) for name in (*DISTRIBUTIONS, own)}
     return [
         it
-        for it in distributions_in(venv)
+        for it in packages_in(venv)
         if (it.name in names or it.folder.with_name("tensorflow") / "__init__.py" in it.files)
         and not is_placeholder(it)
     ]
@@ -89,33 +89,37 @@ def whole_tensorflow(venv: Path, wheel: str) -> str | None:
     return None
 
 
-def link_wheel(subject: Subject, folder: Path) -> Path:
+def link_wheel(distribution: Distribution, folder: Path) -> Path:
     """A link under the wheel's proper name, since pip refuses one that has been renamed."""
-    (link := folder / wheel_name(subject).file).symlink_to(subject.contents.path)
+    (link := folder / wheel_name(distribution).file).symlink_to(distribution.contents.path)
     return link
 
 
 def _add_to_virtualenv(
     environment: Environment, sources: Sources, keep: bool, added: Iterable[str], folder: Path
 ) -> None:
-    subject, venv, own = environment.subject, environment.venv, wheel_name(environment.subject)
-    locked = locked_packages(subject, sources)
-    pins = [*requirements_for(subject), *_for_card(environment, sources)]
+    distribution, venv, own = (
+        environment.distribution,
+        environment.venv,
+        wheel_name(environment.distribution),
+    )
+    locked = locked_packages(distribution, sources)
+    pins = [*requirements_for(distribution), *_for_card(environment, sources)]
     if not keep:
         # Its requirements are known only once it is there.
-        _pip(environment, venv, ["--no-deps", link_wheel(subject, folder)], sources)
+        _pip(environment, venv, ["--no-deps", link_wheel(distribution, folder)], sources)
     roots = [own.distribution, *(it.name for it in parsed(pins))]
     limits = [
         *parsed(pins),
         *(it for tf in tensorflows_in(venv, own.distribution) for it in tf.requirements),
     ]
     # What a package of the wrong version asks for counts for nothing.
-    right = [it for it in distributions_in(venv) if _meets_all(it, limits)]
+    right = [it for it in packages_in(venv) if _meets_all(it, limits)]
     limits += (it for package in needed_by(roots, right) for it in package.requirements)
     again = _remove_unfit(venv, [*roots, *added], limits)
     if locked:
         # A version that pip has since chosen for one of the user's packages stays, if it suits.
-        present = {it.name for it in distributions_in(venv)} if keep else set()
+        present = {it.name for it in packages_in(venv)} if keep else set()
         exact = [package_of(pin) for pin in locked]
         again = [it for it in again if (it.name, it.version) not in exact]
         present |= {it.name for it in again}
@@ -130,29 +134,29 @@ def _add_to_conda(
     environment: Environment, sources: Sources, added: Iterable[str], folder: Path
 ) -> None:
     """The virtualenv's packages come first, so one that does not suit hides a good one."""
-    subject, venv, home = environment.subject, environment.venv, environment.home
-    remove(tensorflows_in(venv, wheel_name(subject).distribution), venv)
-    shared, lines = {it.name for it in distributions_in(home)}, constraints_text(subject, home)
+    distribution, venv, home = environment.distribution, environment.venv, environment.home
+    remove(tensorflows_in(venv, wheel_name(distribution).distribution), venv)
+    shared, lines = {it.name for it in packages_in(home)}, constraints_text(distribution, home)
     limits = [it for it in parsed(lines.splitlines()) if canonicalize_name(it.name) in shared]
     _put_back(environment, _remove_unfit(venv, added, limits), sources)
     # TensorFlow looks for ptxas beside its own folder.
     pins = _for_card(environment, sources)
     names = {canonicalize_name(it.name) for it in parsed(pins)}
-    there = [it for it in distributions_in(home) if it.name in names]
+    there = [it for it in packages_in(home) if it.name in names]
     remove(damaged := [it for it in there if is_damaged(it, set(it.files.values()))], home)
     if len(there) - len(damaged) < len(names):
-        locked = locked_packages(subject, sources)
+        locked = locked_packages(distribution, sources)
         _pip(environment, home, locked_arguments(locked, folder) if locked else pins, sources)
 
 
 def _remove_unfit(
     venv: Path, roots: Iterable[str], limits: Sequence[Requirement]
-) -> list[Distribution]:
+) -> list[InstalledPackage]:
     """Removes what is outside `limits`, and what is damaged among the packages that `roots` need.
 
     Returns the damaged ones whose version was right.
     """
-    present, known = distributions_in(venv), known_digests(venv)
+    present, known = packages_in(venv), known_digests(venv)
     names = [it.name for it in present]
     unfit = [it for it in present if not _meets_all(it, limits)]
     ours = (it for it in needed_by(roots, present) if it not in unfit and it.name not in _PIP)
@@ -166,16 +170,18 @@ def _remove_unfit(
     return damaged
 
 
-def _meets_all(package: Distribution, limits: Sequence[Requirement]) -> bool:
+def _meets_all(package: InstalledPackage, limits: Sequence[Requirement]) -> bool:
     return all(package.meets(it) for it in limits if canonicalize_name(it.name) == package.name)
 
 
-def _can_be_had(package: Distribution) -> bool:
+def _can_be_had(package: InstalledPackage) -> bool:
     """One that came from a file or an address is not the index's package of that name."""
     return not (package.folder / "direct_url.json").exists()
 
 
-def _put_back(environment: Environment, packages: Sequence[Distribution], sources: Sources) -> None:
+def _put_back(
+    environment: Environment, packages: Sequence[InstalledPackage], sources: Sources
+) -> None:
     if packages:
         same = (f"{it.name}=={it.version}" for it in packages)
         _pip(environment, environment.venv, ["--no-deps", *same], sources)
@@ -190,7 +196,7 @@ def _pip(environment: Environment, prefix: Path, arguments: Argv, sources: Sourc
 
 def _for_card(environment: Environment, sources: Sources) -> list[str]:
     """A mirror of the first release has no ptxas. That must not cost a build its proof."""
-    pins = gpu_requirements_for(environment.subject)
+    pins = gpu_requirements_for(environment.distribution)
     if environment.is_temporary and sources.offline:
         listed = listed_in(sources.folder) if sources.folder else {}
         return pins if any(name.startswith("nvidia_cuda_nvcc") for name in listed) else []
@@ -204,16 +210,18 @@ def lock_specs(catalog: Catalog, ready: Ready) -> list[str]:
     return [ready.wheel.file, *pins_for(catalog, release), *for_card] if ready.wheel else for_card
 
 
-def locked_packages(subject: Subject, sources: Sources) -> Sequence[Pin]:
+def locked_packages(distribution: Distribution, sources: Sources) -> Sequence[Pin]:
     """A retargeted wheel shares the lock of the wheel that it was made from."""
-    name = wheel_name(subject)
+    name = wheel_name(distribution)
     made_from = f"{name.distribution}-{name.version.public}-{name.tag}.whl"
-    routes = subject.catalog.ready.values() if subject.target.retargets else ()
+    routes = distribution.catalog.ready.values() if distribution.target.retargets else ()
     alike = (it for it in routes if it.wheel and it.wheel.file == made_from)
-    if not (ready := subject.ready or next(alike, None)) or not ready.lock.exists():
+    if not (ready := distribution.ready or next(alike, None)) or not ready.lock.exists():
         return ()
     # The user's own catalogue can ask for other packages.
-    if read_toml(ready.lock).texts("specs") != tuple(specs := lock_specs(subject.catalog, ready)):
+    if read_toml(ready.lock).texts("specs") != tuple(
+        specs := lock_specs(distribution.catalog, ready)
+    ):
         return ()
     pins = read_lock(ready.lock, specs)
     # A mirror that an earlier release filled has other versions, and its own list of checksums.

@@ -6,9 +6,9 @@ from pathlib import Path
 from packaging.version import Version
 
 from tfrevive.catalog.model import Catalog, Ready, Target
+from tfrevive.package.contents import Contents, WheelName
+from tfrevive.package.distribution import READY, Distribution
 from tfrevive.plan.resolve import DEFAULT_TARGET, resolve_target
-from tfrevive.wheel.contents import Contents, WheelName
-from tfrevive.wheel.subject import READY, Subject
 
 
 def ready_target(catalog: Catalog, ready: Ready, capabilities: Sequence[str], march: str) -> Target:
@@ -42,7 +42,7 @@ def describe(ready: Ready) -> str:
     return f"{maker} TensorFlow {ready.tensorflow.version}, {device}; {needs}"
 
 
-def ready_subject(catalog: Catalog, target: Target, downloads: Path) -> Subject:
+def ready_subject(catalog: Catalog, target: Target, downloads: Path) -> Distribution:
     """Nothing has been downloaded, so its binaries are not known. They are read once installed."""
     ready = catalog.ready[target.base]
     if pin := ready.wheel:
@@ -52,4 +52,4 @@ def ready_subject(catalog: Catalog, target: Target, downloads: Path) -> Subject:
         pin = next((it for it in pins if it.file.startswith("tensorflow-base-")), pins[0])
         distribution, version, tag = "tensorflow", ready.tensorflow.version, "py3-none-any"
     name = WheelName(distribution, Version(version), tag)
-    return Subject(catalog, target, Contents(downloads / pin.file, [], name), ready=ready)
+    return Distribution(catalog, target, Contents(downloads / pin.file, [], name), ready=ready)

@@ -5,9 +5,9 @@ from pathlib import Path
 from tfrevive.machine.detect import newest_glibcxx, this_machine
 from tfrevive.machine.march import has_flag, required_flags
 from tfrevive.machine.profile import Profile
+from tfrevive.package.distribution import Distribution
 from tfrevive.plan.profile_rules import reaches
-from tfrevive.runtime.distributions import OWN_FOLDER, record_row
-from tfrevive.wheel.subject import Subject
+from tfrevive.runtime.installed_packages import OWN_FOLDER, record_row
 
 OLD_CPU = "tf-revive-old-cpu.pth"
 # Python runs this line as it starts, so it works without `activate` too.
@@ -39,7 +39,9 @@ def write_own(venv: Path, file: Path, data: bytes, mode: int = 0o644) -> None:
     record.write_text("".join([*others, record_row(name, data)]), "utf-8")
 
 
-def suit_old_cpu(subject: Subject, packages: Path, machine: Profile | None = None) -> None:
+def suit_old_cpu(
+    distribution: Distribution, packages: Path, machine: Profile | None = None
+) -> None:
     """Keeps oneDNN away from a CPU that it would crash on.
 
     TensorFlow 2.14 multiplies matrices with oneDNN 3.2, which divides by zero while it looks at the
@@ -47,7 +49,7 @@ def suit_old_cpu(subject: Subject, packages: Path, machine: Profile | None = Non
     nothing is lost when such a CPU uses Eigen's kernels.
     """
     # The `march` of a ready build is that of the machine which was described.
-    described = required_flags(subject.target.march) if subject.is_ready_build else None
+    described = required_flags(distribution.target.march) if distribution.is_ready_build else None
     cpus = [(machine or this_machine()).cpu_flags, *([] if described is None else [described])]
     # An earlier release kept no other trace of the machine that was described.
     if (packages / OLD_CPU).exists() or not all(has_flag("sse4_1", flags) for flags in cpus):

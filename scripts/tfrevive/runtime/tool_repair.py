@@ -22,7 +22,7 @@ from tfrevive.core.ownership import (
     scratch,
     swap,
 )
-from tfrevive.runtime.distributions import distributions_in
+from tfrevive.runtime.installed_packages import packages_in
 from tfrevive.toolchain.sources import Sources
 from tfrevive.toolchain.space import require_space, unpacked_size
 
@@ -102,7 +102,7 @@ def _unedited(folder: Path, new: Path | None) -> Written:
     """What can be shown to be ours: by the mark, by conda's lists, or by the `new` copy."""
     marked: Mapping[str, Status] = (mark_of(folder) or Written()).files
     sums = _conda_checksums(folder)
-    added = (it for it in distributions_in(folder) if it.name.startswith(_ADDED_BY_PIP))
+    added = (it for it in packages_in(folder) if it.name.startswith(_ADDED_BY_PIP))
     by_pip = {file for package in added for file in package.files}
 
     def is_ours(name: str, status: Status) -> bool:

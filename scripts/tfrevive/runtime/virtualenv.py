@@ -15,18 +15,18 @@ from tfrevive.catalog.model import Tool
 from tfrevive.core.files import walk, write_atomically
 from tfrevive.core.ownership import BYTECODE, EVERYTHING, Status, Written, remove_ours, scratch
 from tfrevive.core.process import Argv, clean_environment, pip_settings, run
+from tfrevive.package.reading import package_folders
 from tfrevive.plan.layout import program_of
-from tfrevive.runtime.distributions import (
+from tfrevive.runtime.installed_packages import (
     OWN_FOLDER,
     digest_of,
     digest_of_bytes,
-    distributions_in,
     known_digests,
+    packages_in,
     rewrite,
 )
 from tfrevive.runtime.start_up import write_own
 from tfrevive.toolchain.sources import Sources, verified_wheels
-from tfrevive.wheel.reading import package_folders
 
 INTERPRETER = "python-itself"
 _PINNED_PYTHON = "Leave out --set python=, so that a pinned Python is used."
@@ -207,7 +207,7 @@ def superseded(venv: Path, before: Mapping[str, Status], carried: Set[str], new:
     if not before:
         return Written()
     known = known_digests(venv)
-    lists = ((it, it.folder / "installed-files.txt") for it in distributions_in(venv) if it.is_egg)
+    lists = ((it, it.folder / "installed-files.txt") for it in packages_in(venv) if it.is_egg)
     eggs = {f: at.stat().st_mtime_ns for it, at in lists if it.files for f in (*it.files, at)}
 
     def is_safe(name: str, status: Status) -> bool:

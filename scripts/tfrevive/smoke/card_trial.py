@@ -11,13 +11,13 @@ from tfrevive.core.files import json_bytes
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import replace_file
 from tfrevive.machine.profile import Profile
+from tfrevive.package.audit import driver_findings
+from tfrevive.package.distribution import Distribution
 from tfrevive.runtime.driver import OPENCL_DEVICES, VISIBLE, Driver, ShownCard, ask_driver
 from tfrevive.runtime.environment import Environment, wheel_name
 from tfrevive.smoke.real_card import NAME, CardResult, check_cards, checks_in, is_for
 from tfrevive.smoke.report import Check, Unfinished
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.audit import driver_findings
-from tfrevive.wheel.subject import Subject
 
 FORMAT = 1
 REPORT = "card-report.json"
@@ -30,12 +30,12 @@ class CardTrial:
     results: list[CardResult] = field(default_factory=list)
 
 
-def require_driver(subject: Subject, driver: Driver) -> None:
+def require_driver(distribution: Distribution, driver: Driver) -> None:
     """Refuses, before anything is installed, code that this machine's driver does not support."""
     capabilities = [it.capability for it in driver.installed]
     capabilities += (it.capability for it in driver.cards)
-    if any(is_for(subject, it) for it in capabilities if it):
-        for finding in driver_findings(subject, driver.version):
+    if any(is_for(distribution, it) for it in capabilities if it):
+        for finding in driver_findings(distribution, driver.version):
             raise BadInput(finding.cause, finding.cure)
 
 
@@ -47,7 +47,7 @@ def try_cards(
     sources: Sources,
 ) -> CardTrial:
     """A card that is `hidden` already stays so until it passes."""
-    contents = environment.subject.contents
+    contents = environment.distribution.contents
     if not contents.code.containers and not contents.sycl:
         return CardTrial(hidden)
     results = check_cards(environment, driver, cache, sources)
@@ -55,16 +55,16 @@ def try_cards(
     still = [card for card in hidden if verdicts.get(card.id) not in ("passed", "wrong")]
     checks = checks_in(results, driver)
     none_tried = all(verdict == "not tried" for verdict in verdicts.values())
-    if none_tried and (idle := _left_idle(environment.subject, driver)):
+    if none_tried and (idle := _left_idle(environment.distribution, driver)):
         checks = [idle]
-    checks += _unproven(still, environment.subject, driver)
+    checks += _unproven(still, environment.distribution, driver)
     wrong = [result.card for result in results if result.verdict == "wrong"]
     return CardTrial([*still, *wrong], checks, results)
 
 
-def _left_idle(subject: Subject, driver: Driver) -> Check | None:
+def _left_idle(distribution: Distribution, driver: Driver) -> Check | None:
     """A card that TensorFlow is meant for, but that no working driver offers it."""
-    meant = [it for it in driver.installed if it.capability and is_for(subject, it.capability)]
+    meant = [it for it in driver.installed if it.capability and is_for(distribution, it.capability)]
     if not meant or VISIBLE in driver.variables:
         return None
     cure = "`doctor` says what the card needs. Then run the same command again."
@@ -72,17 +72,19 @@ def _left_idle(subject: Subject, driver: Driver) -> Check | None:
     return Unfinished(NAME, "failed", f"{meant[0].name}: {problem}", cure)
 
 
-def _unproven(hidden: Sequence[ShownCard], subject: Subject, driver: Driver) -> Iterator[Check]:
+def _unproven(
+    hidden: Sequence[ShownCard], distribution: Distribution, driver: Driver
+) -> Iterator[Check]:
     """A card is excused only if this TensorFlow is not for it, or if it has left the machine."""
     if not hidden:
         return
     shown = (ask_driver(every_card=True) if VISIBLE in driver.variables else driver).cards
     for card in hidden:
         if card == OPENCL_DEVICES:
-            counts = subject.contents.sycl
+            counts = distribution.contents.sycl
         else:
             has_left = shown and card.id not in {it.id for it in shown}
-            counts = not has_left and is_for(subject, card.capability)
+            counts = not has_left and is_for(distribution, card.capability)
         if counts:
             reason = f"{card} failed its checks here earlier, and has not passed them since."
             cure = f"Run the same command again, with the card free and {VISIBLE} not set."
@@ -90,7 +92,11 @@ def _unproven(hidden: Sequence[ShownCard], subject: Subject, driver: Driver) -> 
 
 
 def write_card_report(
-    folder: Path, subject: Subject, results: Sequence[CardResult], driver: Driver, machine: Profile
+    folder: Path,
+    distribution: Distribution,
+    results: Sequence[CardResult],
+    driver: Driver,
+    machine: Profile,
 ) -> Path | None:
     """Nothing is written unless a card has passed or failed. The checks name no path already."""
     if not (decided := [result for result in results if result.verdict in ("passed", "wrong")]):
@@ -98,11 +104,11 @@ def write_card_report(
     report = {
         "format": FORMAT,
         "real": not driver.is_virtual,
-        "tensorflow": str(wheel_name(subject).version),
-        "method": subject.target.method,
-        "cuda": subject.contents.cuda,
-        "cudnn": subject.contents.cudnn,
-        "ptx_compiler": subject.contents.ptx_compiler,
+        "tensorflow": str(wheel_name(distribution).version),
+        "method": distribution.target.method,
+        "cuda": distribution.contents.cuda,
+        "cudnn": distribution.contents.cudnn,
+        "ptx_compiler": distribution.contents.ptx_compiler,
         "driver": driver.version,
         "cpu": machine.cpu,
         "glibc": machine.glibc,

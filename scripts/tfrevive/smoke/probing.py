@@ -12,11 +12,11 @@ from tfrevive.core.ownership import scratch
 from tfrevive.core.process import Result, run
 from tfrevive.machine.march import CPUS
 from tfrevive.machine.profile import Profile
+from tfrevive.package.distribution import READY
 from tfrevive.plan.resolve import DEFAULT_TARGET
 from tfrevive.runtime.environment import Environment, is_demo
 from tfrevive.runtime.virtualenv import INTERPRETER
 from tfrevive.smoke.report import Check
-from tfrevive.wheel.subject import READY
 
 PROBES = Path(__file__).with_name("probes")
 # A driver that has to compile PTX takes minutes, and an emulated CPU is slow.
@@ -42,7 +42,7 @@ def probe(
     emulator: Sequence[str] = (),
 ) -> Outcome:
     """Run the named checks in one process, in an empty folder."""
-    script = script or ("check_demo" if is_demo(environment.subject) else "check_tensorflow")
+    script = script or ("check_demo" if is_demo(environment.distribution) else "check_tensorflow")
     with scratch(environment.folder / "probe") as folder:
         results = folder / "results"
         results.touch()
@@ -62,7 +62,7 @@ def probe(
     gave_up = bool(checks) and checks[-1].status == "failed"
     if not result.ok or (len(checks) < len(names) and not gave_up):
         checks = checks[: len(names) - 1]
-        checks.append(_crash(names[len(checks)], result, environment.subject.target))
+        checks.append(_crash(names[len(checks)], result, environment.distribution.target))
     checks += [Check(name, "not run", f"{checks[-1].name} failed") for name in names[len(checks) :]]
     return Outcome(checks, result)
 
@@ -80,7 +80,7 @@ def _crash(name: str, result: Result, target: Target) -> Check:
 def check_old_cpu(
     environment: Environment, machine: Profile, variables: Mapping[str, str]
 ) -> Check:
-    march = environment.subject.target.march
+    march = environment.distribution.target.march
     if march not in CPUS:
         return Check(OLD_CPU, "not run", f"There is no emulated CPU for march={march}.")
     cpu = CPUS[march]

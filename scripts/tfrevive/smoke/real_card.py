@@ -13,6 +13,10 @@ from tfrevive.core.console import step
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import sha256_of
 from tfrevive.core.folders import Cache
+from tfrevive.package.audit import driver_findings
+from tfrevive.package.distribution import Distribution
+from tfrevive.package.libraries import libraries_for
+from tfrevive.package.record import portable
 from tfrevive.plan.layout import library_folder
 from tfrevive.runtime.driver import OPENCL_DEVICES, VISIBLE, Driver, ShownCard
 from tfrevive.runtime.environment import Environment, is_demo
@@ -21,10 +25,6 @@ from tfrevive.smoke.probing import PROBES, probe
 from tfrevive.smoke.report import Check, Unfinished
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.audit import driver_findings
-from tfrevive.wheel.libraries import libraries_for
-from tfrevive.wheel.record import portable
-from tfrevive.wheel.subject import Subject
 
 NAME, VIRTUAL_NAME, KERAS = "real card", "virtual card", "card Keras"
 # As a fraction of the CPU's loss. cuDNN has algorithms that round more than a plain sum does.
@@ -55,7 +55,7 @@ def check_cards(
         return probe(environment, ["losses"], without_card, script="check_keras").checks[0]
 
     def checks_of(card: ShownCard) -> Iterator[Check]:
-        if refusal := _refusal(environment.subject, card, driver):
+        if refusal := _refusal(environment.distribution, card, driver):
             yield refusal
             return
         # One card at a time, since TensorFlow drops a small card when it sees a larger one.
@@ -63,7 +63,7 @@ def check_cards(
         with step(f"Comparing {card} with the CPU"):
             yield from _compute(environment, card, driver, variables, on_cpu)
 
-    cards = [OPENCL_DEVICES] if environment.subject.contents.sycl else driver.cards
+    cards = [OPENCL_DEVICES] if environment.distribution.contents.sycl else driver.cards
     return [CardResult(it, [_worded(c, driver, cache) for c in checks_of(it)]) for it in cards]
 
 
@@ -72,35 +72,35 @@ def checks_in(results: Sequence[CardResult], driver: Driver) -> list[Check]:
     return checks or [Check(NAME, "not run", driver.problem)]
 
 
-def is_for(subject: Subject, capability: str) -> bool:
+def is_for(distribution: Distribution, capability: str) -> bool:
     """A builder's own modern card says nothing about a wheel for an old one."""
-    if capability in subject.target.capabilities:
+    if capability in distribution.target.capabilities:
         return True
-    ranges = (tool.accepts.get("capabilities") for tool in libraries_for(subject))
-    return subject.contents.code.mostly_serves(capability) and all(
+    ranges = (tool.accepts.get("capabilities") for tool in libraries_for(distribution))
+    return distribution.contents.code.mostly_serves(capability) and all(
         Version(capability) in allowed for allowed in ranges if allowed
     )
 
 
-def sycl_variables(subject: Subject, cache: Cache, sources: Sources) -> dict[str, str]:
-    provide(libraries := libraries_for(subject), cache, sources)
+def sycl_variables(distribution: Distribution, cache: Cache, sources: Sources) -> dict[str, str]:
+    provide(libraries := libraries_for(distribution), cache, sources)
     folders = [str(library_folder(tool, cache.tools)) for tool in libraries]
     # The OpenCL driver is wherever the user put it.
     folders += filter(None, [os.environ.get("LD_LIBRARY_PATH")])
     return {"LD_LIBRARY_PATH": ":".join(folders)}
 
 
-def _refusal(subject: Subject, card: ShownCard, driver: Driver) -> Check | None:
+def _refusal(distribution: Distribution, card: ShownCard, driver: Driver) -> Check | None:
     """Why the card is given no work."""
     if card is OPENCL_DEVICES:
         return None
     try:
-        libraries_for(subject)
+        libraries_for(distribution)
     except ReviveError as error:
         return Unfinished(NAME, "failed", f"{card}: {error.cause}", error.cure)
-    if not is_for(subject, card.capability):
+    if not is_for(distribution, card.capability):
         return Check(NAME, "not run", f"{card}: neither the target nor the wheel is for it.")
-    for finding in driver_findings(subject, driver.version):
+    for finding in driver_findings(distribution, driver.version):
         return Unfinished(NAME, "failed", f"{card}: {finding.cause}", finding.cure)
     return None
 
@@ -108,9 +108,11 @@ def _refusal(subject: Subject, card: ShownCard, driver: Driver) -> Check | None:
 def _variables(
     environment: Environment, driver: Driver, cache: Cache, sources: Sources
 ) -> dict[str, str]:
-    if environment.subject.contents.sycl:
-        return sycl_variables(environment.subject, cache, sources)
-    provide(libraries := libraries_for(environment.subject), cache, sources, into=environment.tools)
+    if environment.distribution.contents.sycl:
+        return sycl_variables(environment.distribution, cache, sources)
+    provide(
+        libraries := libraries_for(environment.distribution), cache, sources, into=environment.tools
+    )
     folders = [str(library_folder(tool, environment.tools)) for tool in libraries]
     return {
         **driver.variables,
@@ -129,7 +131,7 @@ def _compute(
 ) -> Iterator[Check]:
     outcome = probe(environment, ["import", "device", *_COMPUTATIONS], variables)
     failures = [check for check in outcome.checks if check.status == "failed"]
-    setting = _setting(environment.subject, driver)
+    setting = _setting(environment.distribution, driver)
     if not failures:
         reason = f"{card}: a matrix product, a convolution and a training run match the CPU's."
         yield Check(NAME, "passed", f"{reason}\n{setting}")
@@ -139,7 +141,7 @@ def _compute(
         yield (failed := judged(failed, outcome.result, "\n".join(map(str, failures))))
         if isinstance(failed, Unfinished) or failures[0].name not in _COMPUTATIONS:
             return
-    if not is_demo(environment.subject):
+    if not is_demo(environment.distribution):
         yield _fit(environment, variables, on_cpu())
         yield from check_kernels(environment, variables)
 
@@ -162,12 +164,14 @@ def _fit(environment: Environment, variables: Mapping[str, str], on_cpu: Check) 
     return Check(KERAS, "passed", reason)
 
 
-def _setting(subject: Subject, driver: Driver) -> str:
+def _setting(distribution: Distribution, driver: Driver) -> str:
     """What a reader of a report must know. Wheels that differ can have the same name."""
-    path = subject.contents.path
+    path = distribution.contents.path
     # conda-forge's package is not downloaded again if the environment has it already.
     wheel = f"Wheel: {path.name}" + (f", sha256 {sha256_of(path)[:16]}" if path.exists() else "")
-    return wheel if subject.contents.sycl else f"{wheel}\nDriver: {driver.version or 'unknown'}"
+    return (
+        wheel if distribution.contents.sycl else f"{wheel}\nDriver: {driver.version or 'unknown'}"
+    )
 
 
 def _worded(check: Check, driver: Driver, cache: Cache) -> Check:

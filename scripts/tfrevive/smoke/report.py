@@ -13,8 +13,8 @@ from tfrevive.core.files import read_json, write_atomically, write_json
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import EVERYTHING, claim, is_claimed, make_way
 from tfrevive.diagnose.failure import explained, faults_in
-from tfrevive.wheel.private_paths import PathHider
-from tfrevive.wheel.subject import Subject
+from tfrevive.package.distribution import Distribution
+from tfrevive.package.private_paths import PathHider
 
 FORMAT = 1
 Status = Literal["passed", "failed", "simulated", "not run"]
@@ -40,13 +40,13 @@ def all_clear(checks: Sequence[Check]) -> bool:
     return not any(check.status == "failed" for check in checks)
 
 
-def summary_json(subject: Subject, checks: Sequence[Check]) -> dict[str, object]:
+def summary_json(distribution: Distribution, checks: Sequence[Check]) -> dict[str, object]:
     return {
         "format": FORMAT,
-        "wheel": str(subject.contents.path),
-        "target": subject.target.name,
-        "capabilities": subject.target.capabilities,
-        "march": subject.target.march,
+        "wheel": str(distribution.contents.path),
+        "target": distribution.target.name,
+        "capabilities": distribution.target.capabilities,
+        "march": distribution.target.march,
         "ok": all_clear(checks),
         "checks": [asdict(check) for check in checks],
     }
@@ -75,20 +75,20 @@ def start_log(log: Path, summary: Path) -> None:
     log.touch()
 
 
-def write_summary(file: Path, subject: Subject, checks: Sequence[Check]) -> None:
+def write_summary(file: Path, distribution: Distribution, checks: Sequence[Check]) -> None:
     """It lies beside the wheel and gets passed on with it, so it names no folder."""
-    summary = {**summary_json(subject, checks), "wheel": subject.contents.path.name}
-    write_json(file, _hider(subject, file).data(summary))
+    summary = {**summary_json(distribution, checks), "wheel": distribution.contents.path.name}
+    write_json(file, _hider(distribution, file).data(summary))
     claim(file)
 
 
-def finish_log(log: Path, subject: Subject) -> None:
+def finish_log(log: Path, distribution: Distribution) -> None:
     """The same goes for the log."""
-    hider = _hider(subject, log)
+    hider = _hider(distribution, log)
     with suppress(FileNotFoundError):
         write_atomically(log, os.fsencode(hider.text(os.fsdecode(log.read_bytes()))))
 
 
-def _hider(subject: Subject, file: Path) -> PathHider:
-    own = filter(None, (tool.own_path for tool in subject.target.tools.values()))
-    return PathHider(Cache.default(), [file, subject.contents.path, *own])
+def _hider(distribution: Distribution, file: Path) -> PathHider:
+    own = filter(None, (tool.own_path for tool in distribution.target.tools.values()))
+    return PathHider(Cache.default(), [file, distribution.contents.path, *own])

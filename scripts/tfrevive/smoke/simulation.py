@@ -7,6 +7,8 @@ from pathlib import Path
 
 from tfrevive.core.folders import Cache
 from tfrevive.core.process import SYSTEM_PATH, Argv, clean_environment, run
+from tfrevive.package.audit import rebuild_cure
+from tfrevive.package.contents import Contents
 from tfrevive.plan.layout import program_of
 from tfrevive.runtime.activation import OWN_LIBRARIES
 from tfrevive.runtime.environment import Environment
@@ -14,8 +16,6 @@ from tfrevive.smoke.probing import probe
 from tfrevive.smoke.report import Check
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.audit import rebuild_cure
-from tfrevive.wheel.contents import Contents
 
 SOURCE = Path(__file__).with_name("simulated_card.c")
 _OPENED_ON_USE = ("cudart", "cublas", "cublasLt", "cufft", "curand", "cusolver", "cusparse")
@@ -25,7 +25,7 @@ _XLA_ABORT = "no supported devices found for platform CUDA"
 
 def build_stand_ins(environment: Environment, cache: Cache, sources: Sources) -> Path:
     """Compile the stand-in libraries into a folder that only a simulated run is ever given."""
-    contents, folder = environment.subject.contents, environment.folder / "simulated-card"
+    contents, folder = environment.distribution.contents, environment.folder / "simulated-card"
     folder.mkdir()
     # A linked wheel needs every function that it names. Those not written by hand refuse.
     names = sorted({name for binary in contents.binaries for name in binary.cuda_symbols})
@@ -54,7 +54,7 @@ def check_simulated_card(environment: Environment, stand_ins: Path, capability: 
     variables[OWN_LIBRARIES] = "1"
     # Creating the device matters: a wheel with XLA can list a card and then abort on it.
     outcome = probe(environment, ["import", "device"], variables)
-    name, cure = f"accepts {capability}", rebuild_cure(environment.subject)
+    name, cure = f"accepts {capability}", rebuild_cure(environment.distribution)
     failures = [check for check in outcome.checks if check.status == "failed"]
     if not failures:
         reason = (
@@ -87,7 +87,7 @@ def _opened_names(contents: Contents) -> set[str]:
 
 def _compiler(environment: Environment, cache: Cache, sources: Sources) -> Path:
     """The target's GCC, unless that would be a download and the system has one."""
-    gcc = environment.subject.target.tools["host-gcc"]
+    gcc = environment.distribution.target.tools["host-gcc"]
     if not gcc.folder(cache.tools).exists() and (system := shutil.which("gcc", path=SYSTEM_PATH)):
         return Path(system)
     provide([gcc], cache, sources)

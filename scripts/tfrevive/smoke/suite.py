@@ -14,8 +14,13 @@ from tfrevive.core.ownership import scratch
 from tfrevive.core.process import SYSTEM_PATH
 from tfrevive.machine.march import CPUS
 from tfrevive.machine.profile import Profile
-from tfrevive.plan.plan import Plan
+from tfrevive.package.audit import audit, audit_text, errors_once_installed
+from tfrevive.package.contents import Contents
+from tfrevive.package.distribution import Distribution
+from tfrevive.package.reading import read_contents
+from tfrevive.package.record import files_of
 from tfrevive.plan.retarget_plan import RetargetPlan
+from tfrevive.plan.source_plan import SourcePlan
 from tfrevive.runtime.driver import ask_driver, driver_folders
 from tfrevive.runtime.environment import Environment, is_demo
 from tfrevive.runtime.filling import temporary_environment
@@ -26,31 +31,26 @@ from tfrevive.smoke.report import Check, require_clear
 from tfrevive.smoke.simulation import build_stand_ins, check_simulated_card
 from tfrevive.toolchain.archives import unpack_archive
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.audit import audit, audit_text, errors_once_installed
-from tfrevive.wheel.contents import Contents
-from tfrevive.wheel.reading import read_contents
-from tfrevive.wheel.record import files_of
-from tfrevive.wheel.subject import Subject
 
 
 def prove(
-    subject: Subject, machine: Profile, cache: Cache, sources: Sources, log: Path
+    distribution: Distribution, machine: Profile, cache: Cache, sources: Sources, log: Path
 ) -> list[Check]:
     """The checks without which a wheel ignores the card, or without a card fails on the CPU."""
-    if subject.target.backend == "sycl" or not subject.contents.wheel:
-        return [code_check(subject)]
-    with temporary_environment(subject, cache, sources, log) as environment:
-        if subject.target.backend == "cpu":
-            checks = [code_check(subject), *probe(environment, ["import"], {}).checks]
+    if distribution.target.backend == "sycl" or not distribution.contents.wheel:
+        return [code_check(distribution)]
+    with temporary_environment(distribution, cache, sources, log) as environment:
+        if distribution.target.backend == "cpu":
+            checks = [code_check(distribution), *probe(environment, ["import"], {}).checks]
             return [*checks, check_old_cpu(environment, machine, {})]
         return card_checks(environment, build_stand_ins(environment, cache, sources))
 
 
 def smoke(
-    subject: Subject, machine: Profile, cache: Cache, sources: Sources, log: Path
+    distribution: Distribution, machine: Profile, cache: Cache, sources: Sources, log: Path
 ) -> list[Check]:
-    backend, contents = subject.target.backend, subject.contents
-    with temporary_environment(subject, cache, sources, log) as environment:
+    backend, contents = distribution.target.backend, distribution.contents
+    with temporary_environment(distribution, cache, sources, log) as environment:
         simulating = backend == "cuda" or contents.linked_cuda
         stand_ins = build_stand_ins(environment, cache, sources) if simulating else None
         without_card = {"CUDA_VISIBLE_DEVICES": ""}
@@ -58,12 +58,12 @@ def smoke(
         if contents.linked_cuda:
             without_card["LD_LIBRARY_PATH"] = str(stand_ins)
         elif contents.sycl:
-            without_card |= sycl_variables(subject, cache, sources)
+            without_card |= sycl_variables(distribution, cache, sources)
         checks = cpu_checks(environment, without_card)
         if stand_ins and backend == "cuda":
             checks += card_checks(environment, stand_ins)
         else:
-            checks.append(code_check(subject))
+            checks.append(code_check(distribution))
         if backend != "cpu":
             with step("Looking for real cards"):
                 driver = ask_driver()
@@ -75,10 +75,10 @@ def smoke(
 
 def cpu_checks(environment: Environment, variables: dict[str, str]) -> list[Check]:
     names = ["import", "matmul", "convolution", "fit"]
-    names += [] if is_demo(environment.subject) else ["save-load"]
+    names += [] if is_demo(environment.distribution) else ["save-load"]
     with step("Computing on the CPU"):
         checks = probe(environment, names, variables).checks
-    if not environment.subject.contents.linked_cuda:
+    if not environment.distribution.contents.linked_cuda:
         return checks
     note = " (on the real CPU, with stand-ins for the CUDA libraries that it links)"
     return [
@@ -89,12 +89,16 @@ def cpu_checks(environment: Environment, variables: dict[str, str]) -> list[Chec
     ]
 
 
-def code_check(subject: Subject) -> Check:
-    result, cards = audit(subject), ", ".join(subject.target.capabilities)
-    if subject.for_cpu_alone:
+def code_check(distribution: Distribution) -> Check:
+    result, cards = audit(distribution), ", ".join(distribution.target.capabilities)
+    if distribution.for_cpu_alone:
         cards = ""
-    name = "audit" if subject.target.backend == "cpu" or subject.for_cpu_alone else "GPU code"
-    if errors := errors_once_installed(subject, result):
+    name = (
+        "audit"
+        if distribution.target.backend == "cpu" or distribution.for_cpu_alone
+        else "GPU code"
+    )
+    if errors := errors_once_installed(distribution, result):
         return Check(name, "failed", "\n".join(e.cause for e in errors), errors[0].cure)
     reason = f"It holds code that runs on capability {cards}." if cards else result.verdict
     return Check(name, "passed", reason)
@@ -102,9 +106,9 @@ def code_check(subject: Subject) -> Check:
 
 def card_checks(environment: Environment, stand_ins: Path) -> list[Check]:
     with step("Showing the wheel a simulated card"):
-        capabilities = environment.subject.target.capabilities
+        capabilities = environment.distribution.target.capabilities
         cards = [check_simulated_card(environment, stand_ins, c) for c in capabilities]
-    return [code_check(environment.subject), *cards]
+    return [code_check(environment.distribution), *cards]
 
 
 def try_on_cpu(environment: Environment, thorough: bool) -> list[Check]:
@@ -116,7 +120,7 @@ def try_on_cpu(environment: Environment, thorough: bool) -> list[Check]:
 
 
 def try_libraries(environment: Environment) -> list[Check]:
-    if not environment.subject.library_folders or environment.subject.contents.sycl:
+    if not environment.distribution.library_folders or environment.distribution.contents.sycl:
         return []
     return _required(environment, [check_libraries(environment)])
 
@@ -129,16 +133,16 @@ def try_on_machine(
     sources: Sources,
 ) -> list[Check]:
     """The rest of `smoke`. Nothing is simulated that this machine has for real."""
-    target = environment.subject.target
+    target = environment.distribution.target
     if target.backend == "cuda" and all(check.status == "not run" for check in on_cards):
         checks = [*_simulated(environment, cache, sources), *on_cards]
     else:
-        checks = [code_check(environment.subject), *on_cards]
+        checks = [code_check(environment.distribution), *on_cards]
     return [*checks, *try_on_old_cpu(environment, machine)]
 
 
 def try_on_old_cpu(environment: Environment, machine: Profile) -> list[Check]:
-    march = environment.subject.target.march
+    march = environment.distribution.target.march
     if march not in CPUS or CPUS[march].has_avx or "avx" not in machine.cpu_flags:
         return []
     with step("Trying the target's CPU"):
@@ -161,7 +165,7 @@ def _simulated(environment: Environment, cache: Cache, sources: Sources) -> list
             reason = f"The system's gcc cannot compile it. See {environment.log}"
         else:
             return card_checks(environment, stand_ins)
-    return [code_check(environment.subject), Check("simulated card", "not run", reason)]
+    return [code_check(environment.distribution), Check("simulated card", "not run", reason)]
 
 
 def _without_card(environment: Environment) -> dict[str, str]:
@@ -180,24 +184,24 @@ def _required(environment: Environment, checks: Sequence[Check]) -> list[Check]:
 
 def prove_result(
     catalog: Catalog,
-    plan: Plan | RetargetPlan,
+    plan: SourcePlan | RetargetPlan,
     result: Path,
     sources: Sources,
-    runner: Profile | None,
+    run_profile: Profile | None,
 ) -> None:
     if plan.target.system != "Linux":
         say("warning: only Linux binaries can be checked. Nothing shows that this uses the card.")
         return
-    subject = Subject(catalog, plan.target, _contents(plan, result), runner)
-    say(audit_text(audit(subject)))
+    distribution = Distribution(catalog, plan.target, _contents(plan, result), run_profile)
+    say(audit_text(audit(distribution)))
     log = plan.layout.work / "logs/proof.log"
     log.unlink(missing_ok=True)
-    checks = prove(subject, plan.machine, plan.layout.cache, sources, log)
+    checks = prove(distribution, plan.machine, plan.layout.cache, sources, log)
     say("\n".join(map(str, checks)))
     require_clear(checks, f"It is kept apart, as {result}, because it failed", log)
 
 
-def _contents(plan: Plan | RetargetPlan, result: Path) -> Contents:
+def _contents(plan: SourcePlan | RetargetPlan, result: Path) -> Contents:
     if plan.artifact == "wheel":
         return read_contents(result)
     if result.is_dir():

@@ -9,7 +9,7 @@ from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.ownership import scratch
 from tfrevive.core.process import Argv, run
 from tfrevive.plan.builder_rules import PINNED_PYTHON
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 
 PROBE = Path(__file__).with_name("probe.cc")
 TIME_LIMIT_SECONDS = 600
@@ -25,14 +25,14 @@ _WHERE = (
 )
 
 
-def confirm_compilers(plan: Plan) -> dict[str, str]:
+def confirm_compilers(plan: SourcePlan) -> dict[str, str]:
     """The versions that really did the work, by key: host-gcc, and with CUDA nvcc-gcc and cuda."""
     with scratch(plan.layout.work / "compiler-check") as folder:
         _check_builder_cpu(plan)
         return read_report(plan, _build_and_run_probe(plan, folder))
 
 
-def read_report(plan: Plan, text: str) -> dict[str, str]:
+def read_report(plan: SourcePlan, text: str) -> dict[str, str]:
     """Raise unless what the probe printed is what was planned."""
     report = dict(re.findall(r"^([\w-]+)=(.*)$", text, re.MULTILINE))
     keys = [key for key in ("host-gcc", "nvcc-gcc", "cuda") if key in plan.target.tools]
@@ -46,7 +46,7 @@ def read_report(plan: Plan, text: str) -> dict[str, str]:
     return found
 
 
-def check_versions(plan: Plan, found: Mapping[str, str]) -> None:
+def check_versions(plan: SourcePlan, found: Mapping[str, str]) -> None:
     for key, version in found.items():
         tool = plan.target.tools[key]
         if tool.number and not f"{version}.".startswith(f"{tool.version}."):
@@ -56,20 +56,20 @@ def check_versions(plan: Plan, found: Mapping[str, str]) -> None:
             raise ReviveError(f"{key} should be {tool.version}, but {version} did the work.", cure)
 
 
-def instruction_sets(plan: Plan, march: str) -> set[str]:
+def instruction_sets(plan: SourcePlan, march: str) -> set[str]:
     argv: Argv = [plan.layout.program("host-gcc"), f"-march={march}", "-dM", "-E", "-xc", "-"]
     cure = "Use --set march= with a name that this GCC lists above, or another host-gcc."
     macros = _output(plan, plan.layout.work, argv, f"Trying -march={march}", cure)
     return set(_INSTRUCTION_SET.findall(macros))
 
 
-def _output(plan: Plan, folder: Path, argv: Argv, what: str, cure: str) -> str:
+def _output(plan: SourcePlan, folder: Path, argv: Argv, what: str, cure: str) -> str:
     log = plan.layout.work / "logs/compiler-check.log"
     result = run(argv, env=plan.environment, cwd=folder, log=log, timeout=TIME_LIMIT_SECONDS)
     return result.check(what, cure).output
 
 
-def _check_builder_cpu(plan: Plan) -> None:
+def _check_builder_cpu(plan: SourcePlan) -> None:
     if lacking := instruction_sets(plan, plan.target.march) - instruction_sets(plan, "native"):
         raise ReviveError(
             f"-march={plan.target.march} uses {', '.join(sorted(lacking))}, which this CPU lacks,"
@@ -78,7 +78,7 @@ def _check_builder_cpu(plan: Plan) -> None:
         )
 
 
-def _build_and_run_probe(plan: Plan, folder: Path) -> str:
+def _build_and_run_probe(plan: SourcePlan, folder: Path) -> str:
     layout, target = plan.layout, plan.target
     host: Argv = [layout.program("host-gcc"), f"-B{layout.binutils}", f"-march={target.march}"]
     with_kernel = ["-DWITH_KERNEL"] if target.backend == "cuda" else []
@@ -109,7 +109,7 @@ def _build_and_run_probe(plan: Plan, folder: Path) -> str:
     )
 
 
-def _compile_kernel(plan: Plan, folder: Path) -> Argv:
+def _compile_kernel(plan: SourcePlan, folder: Path) -> Argv:
     """Returns what to link."""
     layout, capabilities = plan.layout, plan.target.capabilities
     numbers = [capability.replace(".", "") for capability in capabilities]
@@ -130,7 +130,7 @@ def _compile_kernel(plan: Plan, folder: Path) -> Argv:
     return ["kernel.o", layout.library_folders[0] / "libcudart_static.a"]
 
 
-def copy_headers(plan: Plan, folder: Path) -> list[str]:
+def copy_headers(plan: SourcePlan, folder: Path) -> list[str]:
     """Returns which of `python` and `numpy` there are, each now a folder in `folder`.
 
     TensorFlow copies them too, so nothing that lies beside the originals can be included.
@@ -145,7 +145,7 @@ def copy_headers(plan: Plan, folder: Path) -> list[str]:
     return found
 
 
-def confirm_headers(plan: Plan) -> None:
+def confirm_headers(plan: SourcePlan) -> None:
     layout = plan.layout
     with scratch(layout.work / "compiler-check") as folder:
         includes = [f"-I{name}" for name in copy_headers(plan, folder)]

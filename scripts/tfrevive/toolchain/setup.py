@@ -1,4 +1,4 @@
-"""From a Plan to a Toolchain that is installed and has been seen to work."""
+"""From a plan to a Toolchain that is installed and has been seen to work."""
 
 import re
 import shlex
@@ -15,7 +15,7 @@ from tfrevive.core.process import run
 from tfrevive.plan.compatibility import check_abi
 from tfrevive.plan.layout import Layout, library_folder
 from tfrevive.plan.own_tools import bazel_version, tensorflow_version
-from tfrevive.plan.plan import Plan
+from tfrevive.plan.source_plan import SourcePlan
 from tfrevive.toolchain.compilers import check_versions, confirm_compilers, confirm_headers
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.sources import Sources
@@ -26,13 +26,13 @@ CHECKS = 2
 
 @dataclass(frozen=True)
 class Toolchain:
-    plan: Plan
+    plan: SourcePlan
     confirmed: Mapping[str, str]
     """Versions as the tools themselves gave them."""
 
 
 @contextmanager
-def toolchain_for(plan: Plan, sources: Sources, reserve: int = 0) -> Iterator[Toolchain]:
+def toolchain_for(plan: SourcePlan, sources: Sources, reserve: int = 0) -> Iterator[Toolchain]:
     """Set up what is missing, and hold the work folder against other runs for the block."""
     layout = plan.layout
     tools, git = plan.target.tools.values(), layout.helper("git")
@@ -43,7 +43,7 @@ def toolchain_for(plan: Plan, sources: Sources, reserve: int = 0) -> Iterator[To
             yield Toolchain(plan, _confirm(plan))
 
 
-def prepare_work_folder(plan: Plan) -> None:
+def prepare_work_folder(plan: SourcePlan) -> None:
     work = plan.layout.work
     for name in ("bin", "home", "tmp", "logs"):
         (work / name).mkdir(parents=True, exist_ok=True)
@@ -80,7 +80,7 @@ def _link_cuda(layout: Layout) -> None:
             (layout.links / name).symlink_to(real)
 
 
-def _confirm(plan: Plan) -> dict[str, str]:
+def _confirm(plan: SourcePlan) -> dict[str, str]:
     key = fingerprint(CHECKS, plan.target.capabilities, plan.target.march, plan.force)
     stamp = plan.layout.work / f"confirmed-{key}.json"
     if isinstance(known := read_json(stamp), dict) and known.get("bazel"):
@@ -97,7 +97,7 @@ def _confirm(plan: Plan) -> dict[str, str]:
     return found
 
 
-def _check_unpacked(plan: Plan) -> None:
+def _check_unpacked(plan: SourcePlan) -> None:
     """What the plan could not know while these were archives."""
     layout, source = plan.layout, plan.target.tools["tensorflow"]
     for finding in [] if plan.force else check_abi(plan.target, layout.cache.tools):
@@ -110,7 +110,7 @@ def _check_unpacked(plan: Plan) -> None:
         )
 
 
-def _python_version(plan: Plan) -> str:
+def _python_version(plan: SourcePlan) -> str:
     argv = [str(plan.layout.program("python")), "--version"]
     result = run(argv, env=plan.environment, cwd=plan.layout.work, timeout=120)
     result.check("Asking Python for its version", "Use another with --set python=.")

@@ -16,30 +16,30 @@ from tfrevive.catalog.model import Catalog
 from tfrevive.core.console import say, step
 from tfrevive.core.process import run_attached
 from tfrevive.machine.profile import Profile
-from tfrevive.plan.plan import Plan
+from tfrevive.package.record import UNPROVEN, move_up, results_folder
+from tfrevive.plan.source_plan import SourcePlan
 from tfrevive.smoke.suite import prove_result
 from tfrevive.toolchain.setup import Toolchain, toolchain_for
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.record import UNPROVEN, move_up, results_folder
 
 
-def setup_toolchain(plan: Plan, sources: Sources) -> Toolchain:
+def setup_toolchain(plan: SourcePlan, sources: Sources) -> Toolchain:
     with toolchain_for(plan, sources) as toolchain:
         return toolchain
 
 
-def configure(plan: Plan, sources: Sources) -> None:
+def configure(plan: SourcePlan, sources: Sources) -> None:
     with prepared(plan, sources):
         check_effect(plan)
 
 
-def rehearse(plan: Plan, sources: Sources) -> list[str]:
+def rehearse(plan: SourcePlan, sources: Sources) -> list[str]:
     with prepared(plan, sources) as tree:
         check_effect(plan)
         return [*rehearsal.rehearse(plan, tree.state), *rehearsal.downloaded_python(plan)]
 
 
-def test(plan: Plan, sources: Sources, patterns: Sequence[str]) -> None:
+def test(plan: SourcePlan, sources: Sources, patterns: Sequence[str]) -> None:
     with prepared(plan, sources) as tree:
         check_effect(plan)
         rehearsal.ensure_rehearsed(plan, tree.state)
@@ -48,7 +48,11 @@ def test(plan: Plan, sources: Sources, patterns: Sequence[str]) -> None:
 
 
 def build(
-    catalog: Catalog, plan: Plan, sources: Sources, dist: Path, runner: Profile | None = None
+    catalog: Catalog,
+    plan: SourcePlan,
+    sources: Sources,
+    dist: Path,
+    run_profile: Profile | None = None,
 ) -> Path:
     """Returns the wheel, the archive or the folder. It is in `unproven` until it is proved."""
     folder = results_folder(plan.target, dist)
@@ -57,7 +61,7 @@ def build(
             say("Nothing has changed since this was built.")
             return result
         result = finished(tree, folder / UNPROVEN) or _compile_into(tree, folder / UNPROVEN)
-        prove_result(catalog, plan, result, sources, runner)
+        prove_result(catalog, plan, result, sources, run_profile)
         return move_up(result)
 
 
@@ -71,16 +75,16 @@ def _compile_into(tree: Prepared, folder: Path) -> Path:
     with staying_awake():
         # Everything is downloaded in this pass, so a dead address shows before hours of work.
         with step("Fetching and analysing with Bazel"):
-            run_to_the_end(plan, Plan.bazel_analysis, log, "Analysing")
+            run_to_the_end(plan, SourcePlan.bazel_analysis, log, "Analysing")
         rehearsal.ensure_python_rehearsed(plan, tree.state)
         with step("Compiling with Bazel"):
             expected = plan.target.release.actions.get(plan.artifact, 0)
-            run_to_the_end(plan, Plan.bazel_build, log, "Compiling", expected)
+            run_to_the_end(plan, SourcePlan.bazel_build, log, "Compiling", expected)
         with step("Packaging"):
             return package(tree, folder, flags, log)
 
 
-def shell(plan: Plan, sources: Sources) -> int:
+def shell(plan: SourcePlan, sources: Sources) -> int:
     """Returns the shell's exit status."""
     with prepared(plan, sources), bazel_environment(plan, plan.local_flags) as variables:
         command = shlex.join(["bazel", *plan.bazel_build()[len(plan.bazel) :]])

@@ -30,6 +30,11 @@ from tfrevive.mirror.bundle import (
 )
 from tfrevive.mirror.packages import package_wheels
 from tfrevive.mirror.save import add_files
+from tfrevive.package.audit import running_findings
+from tfrevive.package.distribution import Distribution, find_distribution
+from tfrevive.package.libraries import libraries_for
+from tfrevive.package.reading import package_folders, read_installed
+from tfrevive.package.record import portable
 from tfrevive.plan.profile_rules import reaches
 from tfrevive.runtime.additions import by_name
 from tfrevive.runtime.constraints import CONSTRAINTS, constraints_text
@@ -45,24 +50,21 @@ from tfrevive.runtime.ready import ready_subject, ready_target
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.single_file import fetch_any
 from tfrevive.toolchain.sources import MANIFEST, Sources
-from tfrevive.wheel.audit import running_findings
-from tfrevive.wheel.libraries import libraries_for
-from tfrevive.wheel.reading import package_folders, read_installed
-from tfrevive.wheel.record import portable
-from tfrevive.wheel.subject import Subject, find_subject
-from tfrevive.workflows.install import Installed, Order, install
+from tfrevive.workflows.install import Installed, InstallOptions, install
 
 _ANOTHER = "Make a bundle for this machine: describe it with --profile, or with --gpu and --cpu."
 
 
-def bundle(subject: Subject, order: Order, glibc: str, toolchains: Path | None) -> None:
+def bundle(
+    distribution: Distribution, order: InstallOptions, glibc: str, toolchains: Path | None
+) -> None:
     """`order.into` is the archive. `toolchains` is the user's own catalogue, which goes along."""
     cache, sources = order.cache, order.sources
-    tools = _pinned([python_for(subject), *libraries_for(subject)])
+    tools = _pinned([python_for(distribution), *libraries_for(distribution)])
     pins = [pin for tool in tools for pin in tool.pins]
     pins += (
-        [subject.ready.wheel]
-        if subject.is_ready_build and subject.ready and subject.ready.wheel
+        [distribution.ready.wheel]
+        if distribution.is_ready_build and distribution.ready and distribution.ready.wheel
         else []
     )
     place = cache.work / f"bundle-{fingerprint(order.into)}"
@@ -73,14 +75,16 @@ def bundle(subject: Subject, order: Order, glibc: str, toolchains: Path | None) 
             fetch_any(pins, cache, sources)
         files = {f"{PINNED}/{pin.file}": cache.downloads / pin.file for pin in pins}
         with step(f"Fetching the Python packages, for glibc {glibc}"):
-            wheels = _package_wheels(subject, order, glibc, folder)
+            wheels = _package_wheels(distribution, order, glibc, folder)
             add_files({wheel.name: wheel for wheel in wheels}, folder / FILES)
         files |= {f"{FILES}/{n}": folder / FILES / n for n in (MANIFEST, *(w.name for w in wheels))}
-        files |= dict(_own_wheel(subject, folder, cache)) | dict(
+        files |= dict(_own_wheel(distribution, folder, cache)) | dict(
             _own_catalogue(toolchains, tools, folder)
         )
-        pack_installer(subject.catalog, folder / "installer.tar.gz", glibc, folder, cache, sources)
-        write_list(folder, _list_for(subject, order, glibc))
+        pack_installer(
+            distribution.catalog, folder / "installer.tar.gz", glibc, folder, cache, sources
+        )
+        write_list(folder, _list_for(distribution, order, glibc))
         files |= {name: folder / name for name in ("installer.tar.gz", LIST)}
         write_archive(files, order.into)
 
@@ -97,24 +101,24 @@ def unbundle(folder: Path, into: Path, kernel: bool) -> Installed:
         target = ready_target(
             catalog, catalog.ready[wanted.ready], wanted.capabilities, wanted.march
         )
-        subject = ready_subject(catalog, target, cache.downloads)
+        distribution = ready_subject(catalog, target, cache.downloads)
     else:
         wheel = folder / "wheel" / str(wanted.wheel)
-        subject = _judged_here(catalog, wheel, wanted)
+        distribution = _judged_here(catalog, wheel, wanted)
     create_cache(cache)
     # Links spare a second copy of gigabytes.
     for file in (folder / PINNED).iterdir():
         (cache.downloads / file.name).symlink_to(file)
     sources = Sources(folder / FILES, offline=True)
-    order = Order(into, cache, sources, kernel or wanted.kernel, wanted.packages)
-    return install(subject, order, smoke=True)
+    order = InstallOptions(into, cache, sources, kernel or wanted.kernel, wanted.packages)
+    return install(distribution, order, smoke=True)
 
 
-def _judged_here(catalog: Catalog, wheel: Path, wanted: BundleList) -> Subject:
+def _judged_here(catalog: Catalog, wheel: Path, wanted: BundleList) -> Distribution:
     machine = examine()[0]
     if not wanted.uses_card:
         machine = replace(machine, cards=())
-    found = find_subject(
+    found = find_distribution(
         catalog, wheel, wanted.target, wanted.settings, wheel.parent, lambda: machine
     )
     for fault in running_findings(found, machine):
@@ -129,26 +133,33 @@ def _pinned(tools: Sequence[Tool]) -> Sequence[Tool]:
     return tools
 
 
-def _package_wheels(subject: Subject, order: Order, glibc: str, folder: Path) -> list[Path]:
-    python, cache = python_for(subject), order.cache
-    wanted = [*requirements_for(subject), *gpu_requirements_for(subject), *order.packages]
-    if comes_with_python(subject):
+def _package_wheels(
+    distribution: Distribution, order: InstallOptions, glibc: str, folder: Path
+) -> list[Path]:
+    python, cache = python_for(distribution), order.cache
+    wanted = [*requirements_for(distribution), *gpu_requirements_for(distribution), *order.packages]
+    if comes_with_python(distribution):
         provide([python], cache, order.sources)
         home = python.folder(cache.tools)
-        contents = read_installed(subject.contents.path, package_folders(home))
-        text = constraints_text(replace(subject, contents=contents), home)
+        contents = read_installed(distribution.contents.path, package_folders(home))
+        text = constraints_text(replace(distribution, contents=contents), home)
         (folder / CONSTRAINTS).write_text(text, "utf-8")
         wanted += ["--constraint", str(folder / CONSTRAINTS)]
     else:
-        wanted.append(str(link_wheel(subject, folder)))
-    locked = locked_packages(subject, order.sources)
+        wanted.append(str(link_wheel(distribution, folder)))
+    locked = locked_packages(distribution, order.sources)
     return package_wheels(python, wanted, folder, cache, order.sources, glibc, locked)
 
 
-def _own_wheel(subject: Subject, folder: Path, cache: Cache) -> Iterator[tuple[str, Path]]:
-    if not subject.is_ready_build:
-        name, record = f"wheel/{wheel_name(subject).file}", beside(subject.contents.path, ".json")
-        yield name, subject.contents.path
+def _own_wheel(
+    distribution: Distribution, folder: Path, cache: Cache
+) -> Iterator[tuple[str, Path]]:
+    if not distribution.is_ready_build:
+        name, record = (
+            f"wheel/{wheel_name(distribution).file}",
+            beside(distribution.contents.path, ".json"),
+        )
+        yield name, distribution.contents.path
         # The record of an earlier release can hold its builder's paths.
         if stored := read_json(record):
             write_json(copy := folder / "record.json", portable(stored, cache))
@@ -168,22 +179,22 @@ def _own_catalogue(
             yield str(Path(TOOLCHAINS).with_name("locks") / source.lock.name), source.lock
 
 
-def _list_for(subject: Subject, order: Order, glibc: str) -> BundleList:
-    target, ready = subject.target, subject.ready if subject.is_ready_build else None
+def _list_for(distribution: Distribution, order: InstallOptions, glibc: str) -> BundleList:
+    target, ready = distribution.target, distribution.ready if distribution.is_ready_build else None
     # A path means nothing on the other machine, and the tool that it names has done its work.
     settings = [text for text in target.overrides if "/" not in text]
-    if subject.is_for_a_machine:
+    if distribution.is_for_a_machine:
         settings = [text for text in settings if text.startswith("python=")]
     return BundleList(
         ready=ready.name if ready else None,
-        wheel=None if ready else wheel_name(subject).file,
-        target=None if ready or subject.is_for_a_machine else target.base,
+        wheel=None if ready else wheel_name(distribution).file,
+        target=None if ready or distribution.is_for_a_machine else target.base,
         settings=settings,
         capabilities=target.capabilities,
         march=target.march,
         glibc=glibc,
-        avx=ready.avx if ready else bool(subject.contents.avx),
-        uses_card=bool(subject.contents.code.containers),
+        avx=ready.avx if ready else bool(distribution.contents.avx),
+        uses_card=bool(distribution.contents.code.containers),
         packages=[by_name(it) for it in order.packages],
         kernel=order.kernel,
     )

@@ -11,20 +11,24 @@ from tfrevive.machine.profile import Profile
 from tfrevive.mirror import save
 from tfrevive.mirror.packages import glibc_for
 from tfrevive.mirror.save import open_mirror
-from tfrevive.plan.plan import Plan
+from tfrevive.package.distribution import Distribution
+from tfrevive.package.libraries import libraries_for
+from tfrevive.plan.source_plan import SourcePlan
 from tfrevive.runtime.environment import gpu_requirements_for, python_for, requirements_for
 from tfrevive.runtime.packages import locked_packages
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.libraries import libraries_for
-from tfrevive.wheel.subject import Subject
 
 
 def fetch(
-    catalog: Catalog, plan: Plan, sources: Sources, mirror: Path, runner: Profile | None = None
+    catalog: Catalog,
+    plan: SourcePlan,
+    sources: Sources,
+    mirror: Path,
+    run_profile: Profile | None = None,
 ) -> None:
     """Everything for `build`, and for `smoke` and `install` on what it makes."""
     cache, python = plan.layout.cache, plan.target.tools["python"]
-    glibc = glibc_for(runner)
+    glibc = glibc_for(run_profile)
     open_mirror(mirror)
     with prepared(plan, sources):
         # The tools go first, so that a dead dependency does not cost the user these.
@@ -37,18 +41,20 @@ def fetch(
         say(f"warning: {plan.target.release.fetch_warning}")
 
 
-def fetch_for_wheel(subject: Subject, cache: Cache, sources: Sources, mirror: Path) -> None:
+def fetch_for_wheel(
+    distribution: Distribution, cache: Cache, sources: Sources, mirror: Path
+) -> None:
     """Everything for `smoke` and `install` on one wheel."""
     open_mirror(mirror)
-    python, gcc = python_for(subject), subject.target.tools["host-gcc"]
+    python, gcc = python_for(distribution), distribution.target.tools["host-gcc"]
     wanted = [
-        str(subject.contents.path),
-        *requirements_for(subject),
-        *gpu_requirements_for(subject),
+        str(distribution.contents.path),
+        *requirements_for(distribution),
+        *gpu_requirements_for(distribution),
     ]
-    glibc = glibc_for(subject.runner, [subject.contents.path.name])
+    glibc = glibc_for(distribution.run_profile, [distribution.contents.path.name])
     with in_use(cache):
-        save.save_tools([python, gcc, *libraries_for(subject)], cache, sources, mirror)
-        pins = locked_packages(subject, sources)
+        save.save_tools([python, gcc, *libraries_for(distribution)], cache, sources, mirror)
+        pins = locked_packages(distribution, sources)
         save.save_packages(python, wanted, cache, sources, mirror, glibc, pins)
         save.save_tf_revive(cache, sources, mirror, glibc)

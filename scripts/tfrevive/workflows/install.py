@@ -12,6 +12,9 @@ from tfrevive.core.errors import BadInput
 from tfrevive.core.files import fingerprint, sha256_of
 from tfrevive.core.folders import PROJECT, Cache
 from tfrevive.machine.detect import this_machine
+from tfrevive.package.distribution import Distribution
+from tfrevive.package.libraries import libraries_for
+from tfrevive.package.reading import package_folders, read_installed
 from tfrevive.plan.layout import library_folder
 from tfrevive.runtime.activation import (
     forget_kernel,
@@ -29,7 +32,6 @@ from tfrevive.runtime.additions import (
 )
 from tfrevive.runtime.choice import Choice, Request, choice_of
 from tfrevive.runtime.constraints import constraints_text
-from tfrevive.runtime.distributions import distributions_in
 from tfrevive.runtime.driver import (
     Driver,
     ShownCard,
@@ -49,6 +51,7 @@ from tfrevive.runtime.installation import (
     put_in_place,
     remembered,
 )
+from tfrevive.runtime.installed_packages import packages_in
 from tfrevive.runtime.packages import whole_tensorflow
 from tfrevive.runtime.tool_repair import remove_unused_tools, repair_tools
 from tfrevive.smoke.card_trial import card_notes, require_driver, try_cards, write_card_report
@@ -62,9 +65,6 @@ from tfrevive.smoke.suite import (
 )
 from tfrevive.toolchain.provide import providing
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.libraries import libraries_for
-from tfrevive.wheel.reading import package_folders, read_installed
-from tfrevive.wheel.subject import Subject
 
 # Raise it when environments gain a part or a check, so that those which passed before get it too.
 REVISION = 2
@@ -80,7 +80,7 @@ class Installed:
 
 
 @dataclass(frozen=True)
-class Order:
+class InstallOptions:
     """All that is asked of an installation, but for its TensorFlow."""
 
     into: Path
@@ -110,7 +110,7 @@ class Order:
         return fingerprint(REVISION, catalogue, system, cards, self.has_kernel(choice))
 
 
-def unchanged(earlier: Choice, order: Order) -> Installed | None:
+def unchanged(earlier: Choice, order: InstallOptions) -> Installed | None:
     """The environment as it is, if it has all that is asked and nothing has changed since."""
     if not all(stamp_of(it) == earlier.added.get(name_of(it)) for it in order.packages):
         return None
@@ -123,29 +123,31 @@ def unchanged(earlier: Choice, order: Order) -> Installed | None:
     return Installed([Check(**check) for check in checks], order.into / "activate", kernel)
 
 
-def install(subject: Subject, order: Order, smoke: bool = False) -> Installed:
+def install(distribution: Distribution, order: InstallOptions, smoke: bool = False) -> Installed:
     """It always checks this machine's cards, and with `smoke` it runs the rest of that task too.
 
     If only a card fails, the rest is still better than nothing. So it is put in place with that
     card hidden, unless that would displace another TensorFlow.
     """
     into, cache, sources = order.into, order.cache, order.sources
-    python, libraries, tools = python_for(subject), libraries_for(subject), into / "tools"
-    require_driver(subject, order.driver)
-    subject = replace(subject, library_folders=tuple(library_folder(it, tools) for it in libraries))
+    python, libraries, tools = python_for(distribution), libraries_for(distribution), into / "tools"
+    require_driver(distribution, order.driver)
+    distribution = replace(
+        distribution, library_folders=tuple(library_folder(it, tools) for it in libraries)
+    )
     with in_use(cache), alone_in_folder(into):
-        earlier = remembered(into, subject.catalog, needed=not order.may_replace)
-        choice, keep = _choice(subject, order, earlier)
+        earlier = remembered(into, distribution.catalog, needed=not order.may_replace)
+        choice, keep = _choice(distribution, order, earlier)
         repair_tools([python, *libraries], tools, cache, sources)
         # Most wheels need their libraries only for a card, so those can unpack meanwhile.
-        urgent = [python] if subject.ready else [python, *libraries]
+        urgent = [python] if distribution.ready else [python, *libraries]
         with ExitStack() as unpacking:
             unpacking.enter_context(
                 providing([python, *libraries], urgent, cache, sources, into=tools)
             )
             if not keep:
-                _download_wheel(subject, cache, sources)
-            with drafting(subject, into, choice, earlier) as draft:
+                _download_wheel(distribution, cache, sources)
+            with drafting(distribution, into, choice, earlier) as draft:
                 draft, constraints = _filled(draft, order, choice, keep, order.has_kernel(earlier))
                 checks = try_on_cpu(draft.environment, thorough=smoke)
                 unpacking.close()
@@ -156,10 +158,12 @@ def install(subject: Subject, order: Order, smoke: bool = False) -> Installed:
         return done
 
 
-def _choice(subject: Subject, order: Order, earlier: Choice | None) -> tuple[Choice, bool]:
+def _choice(
+    distribution: Distribution, order: InstallOptions, earlier: Choice | None
+) -> tuple[Choice, bool]:
     """Also whether that very TensorFlow is there already, and whole."""
     stays = None if order.may_replace else earlier
-    choice = choice_of(subject, order.into, order.request, stays)
+    choice = choice_of(distribution, order.into, order.request, stays)
     if stays and stays.release != choice.release:
         cause = f"Another run has meanwhile installed {stays.wheel} in {order.into}."
         raise BadInput(cause, "Run this again to keep that one.")
@@ -174,13 +178,13 @@ def _choice(subject: Subject, order: Order, earlier: Choice | None) -> tuple[Cho
 
 
 def _filled(
-    draft: Draft, order: Order, choice: Choice, keep: bool, kernel: bool
+    draft: Draft, order: InstallOptions, choice: Choice, keep: bool, kernel: bool
 ) -> tuple[Draft, str]:
     """With its constraints."""
     new, for_kernel = draft.environment, [KERNEL_PACKAGE] if kernel else []
     fill(new, order.sources, keep and bool(draft.before), [*choice.added, *for_kernel])
     write_python_script(new := _as_installed(new))
-    constraints = constraints_text(new.subject, new.home)
+    constraints = constraints_text(new.distribution, new.home)
     if packages := [*order.packages, *for_kernel]:
         add_packages(new, packages, constraints, order.sources)
     forget_secrets(new.venv)
@@ -189,7 +193,7 @@ def _filled(
 
 def _tried_and_placed(
     draft: Draft,
-    order: Order,
+    order: InstallOptions,
     on_cpu: list[Check],
     smoke: bool,
     constraints: str,
@@ -203,8 +207,11 @@ def _tried_and_placed(
     if smoke:
         checks += try_on_machine(new, cards.checks, machine, cache, sources)
     else:
-        checks += [*cards.checks, *(try_on_old_cpu(new, machine) if new.subject.runner else [])]
-    report = write_card_report(into, new.subject, cards.results, order.driver, machine)
+        checks += [
+            *cards.checks,
+            *(try_on_old_cpu(new, machine) if new.distribution.run_profile else []),
+        ]
+    report = write_card_report(into, new.distribution, cards.results, order.driver, machine)
     # A card can be at fault whichever TensorFlow found it out, so the earlier one loses it too.
     hide_only(either := [*dict.fromkeys([*hidden, *cards.to_hide])], into)
     displaces = earlier and order.may_replace and not choice.is_same_file(earlier)
@@ -213,7 +220,7 @@ def _tried_and_placed(
             prepare_for_cards(packages_folder)
         say("\n".join([*map(str, checks), *card_notes(report, either)]))
         require_clear(checks, "The earlier TensorFlow stays, since this one failed", new.log)
-    present = {it.name for home in (new.venv, new.home) for it in distributions_in(home)}
+    present = {it.name for home in (new.venv, new.home) for it in packages_in(home)}
     added = {name: stamp for name, stamp in choice.added.items() if name in present}
     choice = replace(choice, added=added, files=whole_tensorflow(new.venv, choice.wheel))
     environment = put_in_place(draft, constraints, choice)
@@ -226,18 +233,18 @@ def _tried_and_placed(
     )
 
 
-def _download_wheel(subject: Subject, cache: Cache, sources: Sources) -> None:
-    if subject.is_ready_build and subject.ready and subject.ready.wheel:
+def _download_wheel(distribution: Distribution, cache: Cache, sources: Sources) -> None:
+    if distribution.is_ready_build and distribution.ready and distribution.ready.wheel:
         # Importing requests would slow a run that has nothing to do.
         from tfrevive.toolchain.single_file import obtain_wheel
 
         with step("Fetching and verifying the wheel"):
-            obtain_wheel(subject.ready.wheel, cache, sources)
+            obtain_wheel(distribution.ready.wheel, cache, sources)
 
 
 def _as_installed(environment: Environment) -> Environment:
-    subject = environment.subject
-    if not subject.is_ready_build:
+    distribution = environment.distribution
+    if not distribution.is_ready_build:
         return environment
-    contents = read_installed(subject.contents.path, environment.package_folders)
-    return replace(environment, subject=replace(subject, contents=contents))
+    contents = read_installed(distribution.contents.path, environment.package_folders)
+    return replace(environment, distribution=replace(distribution, contents=contents))

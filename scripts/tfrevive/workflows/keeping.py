@@ -11,17 +11,19 @@ from tfrevive.core.files import sha256_of
 from tfrevive.doctor.routes import ready_target_for
 from tfrevive.machine.described import Patient
 from tfrevive.machine.profile import Profile
+from tfrevive.package.contents import Contents
+from tfrevive.package.distribution import Distribution, distribution_for
+from tfrevive.package.reading import installed_contents, read_contents
 from tfrevive.plan.resolve import as_typed
 from tfrevive.runtime.choice import Choice
 from tfrevive.runtime.packages import tensorflows_in
 from tfrevive.runtime.ready import ready_subject, ready_target
-from tfrevive.wheel.contents import Contents
-from tfrevive.wheel.reading import installed_contents, read_contents
-from tfrevive.wheel.subject import Subject, subject_for
-from tfrevive.workflows.install import Order
+from tfrevive.workflows.install import InstallOptions
 
 
-def kept_ready_route(earlier: Choice, catalog: Catalog, patient: Patient, order: Order) -> Subject:
+def kept_ready_route(
+    earlier: Choice, catalog: Catalog, patient: Patient, order: InstallOptions
+) -> Distribution:
     """It is judged as it was before, unless the machine has been described anew."""
     ready = _ready(earlier, catalog, order.into)
     assert ready
@@ -33,15 +35,19 @@ def kept_ready_route(earlier: Choice, catalog: Catalog, patient: Patient, order:
 
 
 def kept_wheel(
-    earlier: Choice, catalog: Catalog, settings: Sequence[str], machine: Profile, order: Order
-) -> Subject:
+    earlier: Choice,
+    catalog: Catalog,
+    settings: Sequence[str],
+    machine: Profile,
+    order: InstallOptions,
+) -> Distribution:
     """`settings` are those of this run. The wheel itself is needed only to repair it."""
     if earlier.is_whole_in(order.into):
         contents = _installed(earlier, order.into)
     else:
         contents = read_contents(_wheel_again(earlier, catalog, order))
     stored = [it.replace(f"={earlier.folder}/", f"={order.into}/") for it in earlier.settings]
-    found = subject_for(
+    found = distribution_for(
         catalog, contents, None, earlier.target, [*stored, *settings], lambda: machine
     )
     has_own = as_typed(settings).keys() & {"cuda", "cudnn"}
@@ -66,7 +72,7 @@ def _installed(earlier: Choice, into: Path) -> Contents:
     return replace(found, wheel=replace(found.wheel, tag=tag))
 
 
-def _wheel_again(earlier: Choice, catalog: Catalog, order: Order) -> Path:
+def _wheel_again(earlier: Choice, catalog: Catalog, order: InstallOptions) -> Path:
     for file in _places(earlier, catalog, order):
         if file.is_file() and earlier.sha256 in (None, sha256_of(file)):
             return file
@@ -77,7 +83,7 @@ def _wheel_again(earlier: Choice, catalog: Catalog, order: Order) -> Path:
     )
 
 
-def _places(earlier: Choice, catalog: Catalog, order: Order) -> Iterator[Path]:
+def _places(earlier: Choice, catalog: Catalog, order: InstallOptions) -> Iterator[Path]:
     # Importing requests would slow a run that has nothing to fetch.
     from tfrevive.toolchain.single_file import named_wheel
 

@@ -11,13 +11,13 @@ from tfrevive.machine.profile import Profile
 from tfrevive.mirror import save
 from tfrevive.mirror.packages import glibc_for
 from tfrevive.mirror.save import add_files, open_mirror
+from tfrevive.package.record import UNPROVEN, intact, move_up, put_with_record, results_folder
 from tfrevive.plan.retarget_plan import OUTPUT_MB, RetargetPlan
 from tfrevive.retarget.making import Inputs, gather, make_wheel
 from tfrevive.runtime.environment import pins_for
 from tfrevive.smoke.suite import prove_result
 from tfrevive.toolchain.sources import Sources
 from tfrevive.toolchain.space import MEGABYTE
-from tfrevive.wheel.record import UNPROVEN, intact, move_up, put_with_record, results_folder
 
 
 def setup_toolchain(plan: RetargetPlan, sources: Sources) -> Inputs:
@@ -26,7 +26,7 @@ def setup_toolchain(plan: RetargetPlan, sources: Sources) -> Inputs:
 
 
 def build(
-    catalog: Catalog, plan: RetargetPlan, sources: Sources, dist: Path, runner: Profile | None
+    catalog: Catalog, plan: RetargetPlan, sources: Sources, dist: Path, run_profile: Profile | None
 ) -> Path:
     """Returns the wheel. It is in `unproven` until a simulated card has been shown it."""
     folder, pattern = results_folder(plan.target, dist), f"*-{plan.build_tag}-*.whl"
@@ -36,7 +36,7 @@ def build(
             return wheel
         (plan.layout.work / "logs").mkdir(parents=True, exist_ok=True)
         wheel = intact(folder / UNPROVEN, pattern) or _make(plan, sources, folder / UNPROVEN)
-        prove_result(catalog, plan, wheel, sources, runner)
+        prove_result(catalog, plan, wheel, sources, run_profile)
         return move_up(wheel)
 
 
@@ -53,7 +53,7 @@ def fetch(
     plan: RetargetPlan,
     sources: Sources,
     mirror: Path,
-    runner: Profile | None = None,
+    run_profile: Profile | None = None,
 ) -> None:
     """Everything for `build`, and for `smoke` and `install` on what it makes."""
     cache, tools, pins = plan.layout.cache, plan.target.tools, plan.inputs
@@ -66,5 +66,5 @@ def fetch(
             (tool for tool in tools.values() if not tool.content), cache, sources, mirror
         )
         wanted = [str(mirror / name), *(pins_for(catalog, release) if release else [])]
-        save.save_packages(tools["python"], wanted, cache, sources, mirror, glibc_for(runner))
-        save.save_tf_revive(cache, sources, mirror, glibc_for(runner))
+        save.save_packages(tools["python"], wanted, cache, sources, mirror, glibc_for(run_profile))
+        save.save_tf_revive(cache, sources, mirror, glibc_for(run_profile))

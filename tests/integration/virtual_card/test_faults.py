@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.command import ROOT, call
 from tests.virtual_card.machine import Card, VirtualMachine
-from tfrevive.wheel.fatbin import CUBIN, PTX, container_of
+from tfrevive.package.fatbin import CUBIN, PTX, container_of
 
 WORDS = 64
 KERNEL = """.version 6.3

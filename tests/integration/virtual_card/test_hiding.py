@@ -19,7 +19,7 @@ from tests.virtual_card.machine import Card, VirtualMachine
 from tfrevive.runtime.choice import Choice
 from tfrevive.runtime.driver import OPENCL_DEVICES, hide_only
 from tfrevive.toolchain.sources import Sources
-from tfrevive.workflows.install import Order
+from tfrevive.workflows.install import InstallOptions
 
 PACKAGE = '''
 import ctypes
@@ -217,7 +217,7 @@ def test_a_change_of_card_driver_or_choice_is_another_installation(owner, cache,
             for name, value in {**variables, "CUDA_VISIBLE_DEVICES": visible}.items():
                 if value is not None:
                     patch.setenv(name, value)
-            return Order(owner.into, cache, Sources()).recipe(choice)
+            return InstallOptions(owner.into, cache, Sources()).recipe(choice)
 
     recipes = [
         recipe(GOOD),

@@ -14,14 +14,14 @@ from tfrevive.core.files import beside, sha256_of
 from tfrevive.machine.cards import is_usable, within_reach
 from tfrevive.machine.march import required_flags
 from tfrevive.machine.profile import Profile
+from tfrevive.package.contents import Contents
+from tfrevive.package.fatbin import CUBIN
+from tfrevive.package.reading import conda_cudnn, read_contents
+from tfrevive.package.record import Record, read_record
 from tfrevive.plan.profile_rules import profile_settings
 from tfrevive.plan.resolve import DEFAULT_TARGET, NONE, ONLY_WITH_CUDA, as_typed, resolve_target
 from tfrevive.plan.retarget_plan import LABEL
 from tfrevive.plan.retarget_tools import OFFICIAL_MARCH
-from tfrevive.wheel.contents import Contents
-from tfrevive.wheel.fatbin import CUBIN
-from tfrevive.wheel.reading import conda_cudnn, read_contents
-from tfrevive.wheel.record import Record, read_record
 
 READY = "ready"
 # The names of the target for a wheel that has none: for a machine that is known, and for none.
@@ -29,11 +29,11 @@ THE_MACHINE, ANY_MACHINE = "the-machine", "any-machine"
 
 
 @dataclass(frozen=True)
-class Subject:
+class Distribution:
     catalog: Catalog
     target: Target
     contents: Contents
-    runner: Profile | None = None
+    run_profile: Profile | None = None
     """The machine that it is meant for, if that has been described."""
     ready: Ready | None = None
     """The ready build that it is the TensorFlow of, and whose libraries it runs with."""
@@ -58,14 +58,14 @@ class Subject:
         return not self.contents.whole and not self.contents.code.containers
 
 
-def find_subject(
+def find_distribution(
     catalog: Catalog,
     wheel: Path | None,
     name: str | None,
     overrides: Sequence[str],
     dist: Path,
     machine: Callable[[], Profile | None] = lambda: None,
-) -> Subject:
+) -> Distribution:
     # A mistyped target must not be reported as one that has no wheel yet.
     if not wheel and name is not None and not (dist / name).is_dir():
         resolve_target(catalog, name, overrides)
@@ -77,29 +77,33 @@ def find_subject(
     if record and record.sha256 != sha256_of(wheel):
         cause = f"{wheel} is not the file that its build record describes."
         raise BadInput(cause, f"Copy both again, or remove {beside(wheel, '.json')}")
-    found = subject_for(catalog, contents, record, name, overrides, machine)
+    found = distribution_for(catalog, contents, record, name, overrides, machine)
     ready = _ready_with(catalog, contents, found.target)
     return replace(found, ready=ready, built_for=record.march if record else None)
 
 
-def subject_for(
+def distribution_for(
     catalog: Catalog,
     contents: Contents,
     record: Record | None,
     name: str | None,
     overrides: Sequence[str],
     machine: Callable[[], Profile | None],
-) -> Subject:
+) -> Distribution:
     """The flags decide; then the record beside the wheel; then its version; then the machine."""
     if record and name in (None, record.target):
-        return Subject(catalog, recorded_target(catalog, record, overrides), contents)
+        return Distribution(catalog, recorded_target(catalog, record, overrides), contents)
     if name is not None:
-        return Subject(catalog, resolve_target(catalog, name, overrides), contents)
+        return Distribution(catalog, resolve_target(catalog, name, overrides), contents)
     if settings := _retargeted_from(catalog, contents):
         base = catalog.first_with("ptx-compiler")
-        return Subject(catalog, resolve_target(catalog, base, [*settings, *overrides]), contents)
-    runner = machine()
-    return Subject(catalog, _target_for(catalog, contents, runner, overrides), contents, runner)
+        return Distribution(
+            catalog, resolve_target(catalog, base, [*settings, *overrides]), contents
+        )
+    run_profile = machine()
+    return Distribution(
+        catalog, _target_for(catalog, contents, run_profile, overrides), contents, run_profile
+    )
 
 
 def _target_for(

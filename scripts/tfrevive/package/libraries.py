@@ -14,33 +14,33 @@ from tfrevive.catalog.model import Own, Tool
 from tfrevive.core.elf import Damaged, Elf, open_reader
 from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.findings import Finding
+from tfrevive.package.distribution import Distribution
+from tfrevive.package.fatbin import CUBIN, GpuCode, read_fatbin
 from tfrevive.plan.layout import library_folder
 from tfrevive.plan.tool_choice import find_tool
-from tfrevive.wheel.fatbin import CUBIN, GpuCode, read_fatbin
-from tfrevive.wheel.subject import Subject
 
 FAMILIES = {"cuDNN": "libcudnn*.so*", "cuBLAS": "libcublas*.so*"}
 _NAMES = {"cuda": "CUDA", "cudnn": "cuDNN"}
 _ANOTHER = "`doctor` lists the builds whose libraries all have code for the card."
 
 
-def libraries_for(subject: Subject) -> list[Tool]:
+def libraries_for(distribution: Distribution) -> list[Tool]:
     """CUDA and cuDNN in the versions that the wheel loads, or the user's own."""
-    if subject.ready:
-        return list(subject.ready.libraries)
-    contents, chosen, lacking = subject.contents, [], {}
+    if distribution.ready:
+        return list(distribution.ready.libraries)
+    contents, chosen, lacking = distribution.contents, [], {}
     for key, kind, wanted in (
         ("cuda", "cuda-runtime", contents.cuda),
         ("cudnn", "cudnn", contents.cudnn),
     ):
         if not wanted:
             continue
-        if (tool := subject.target.tools.get(key)) and tool.own_path:
+        if (tool := distribution.target.tools.get(key)) and tool.own_path:
             chosen.append(tool)
             continue
         # With the user's own toolkit, the wheel still says which CUDA the cuDNN must suit.
         cuda = Version(contents.cuda or "0")
-        tool = find_tool(subject.catalog, kind, wanted, {"cuda": cuda})
+        tool = find_tool(distribution.catalog, kind, wanted, {"cuda": cuda})
         if tool and ("cuda" not in tool.accepts or cuda in tool.accepts["cuda"]):
             chosen.append(tool)
         else:
@@ -51,20 +51,20 @@ def libraries_for(subject: Subject) -> list[Tool]:
             f"The wheel loads {' and '.join(lacking.values())}, which the catalogue does not have.",
             f"Get that from NVIDIA's archive, and run the command again with {flags}",
         )
-    if contents.sycl and "computecpp" in subject.target.tools:
-        chosen.append(subject.target.tools["computecpp"])
+    if contents.sycl and "computecpp" in distribution.target.tools:
+        chosen.append(distribution.target.tools["computecpp"])
     return chosen
 
 
-def library_findings(subject: Subject) -> Iterator[Finding]:
+def library_findings(distribution: Distribution) -> Iterator[Finding]:
     """Files that are at hand are read. For the others, the catalogue says what they hold."""
-    cards, folders = subject.target.capabilities, list(subject.library_folders)
-    if not cards or not subject.contents.code.containers:
+    cards, folders = distribution.target.capabilities, list(distribution.library_folders)
+    if not cards or not distribution.contents.code.containers:
         return
-    yield from _from_metadata(subject)
+    yield from _from_metadata(distribution)
     if not folders:
         try:
-            tools = libraries_for(subject)
+            tools = libraries_for(distribution)
         except ReviveError as error:
             yield Finding("supply-libraries", "info", error.cause, error.cure)
             return
@@ -98,12 +98,14 @@ def _from_catalogue(tools: Sequence[Tool], cards: Sequence[str]) -> Iterator[Fin
             yield Finding("library-lacks-card", "error", cause, _ANOTHER)
 
 
-def _from_metadata(subject: Subject) -> Iterator[Finding]:
-    least = subject.contents.least_cudnn
-    for limit in subject.catalog.limits:
+def _from_metadata(distribution: Distribution) -> Iterator[Finding]:
+    least = distribution.contents.least_cudnn
+    for limit in distribution.catalog.limits:
         allowed = limit.needs.get("capabilities")
         if least and allowed and set(limit.when) == {"cudnn"} and least in limit.when["cudnn"]:
-            for card in (it for it in subject.target.capabilities if Version(it) not in allowed):
+            for card in (
+                it for it in distribution.target.capabilities if Version(it) not in allowed
+            ):
                 cause = f"It needs cuDNN {least} or later, so capability {card} cannot convolve."
                 cause = f"{cause} {limit.because}".strip()
                 yield Finding("library-lacks-card", "error", cause, _ANOTHER)

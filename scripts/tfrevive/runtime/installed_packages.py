@@ -15,15 +15,15 @@ from packaging.utils import canonicalize_name
 
 from tfrevive.core.files import sha256_of, write_atomically
 from tfrevive.core.ownership import EVERYTHING, remove_ours
-from tfrevive.wheel.reading import package_folders
-from tfrevive.wheel.writing import record_digest
+from tfrevive.package.reading import package_folders
+from tfrevive.package.writing import record_digest
 
 OWN_FOLDER = "lib/tf-revive"
 _digests: dict[tuple[int, ...], str] = {}
 
 
 @dataclass(frozen=True)
-class Distribution:
+class InstalledPackage:
     folder: Path
     """Its .dist-info or .egg-info, whose name tells the package even when all in it is lost."""
 
@@ -73,13 +73,15 @@ def parsed(texts: Iterable[str]) -> Iterator[Requirement]:
             yield Requirement(text)
 
 
-def distributions_in(prefix: Path) -> list[Distribution]:
+def packages_in(prefix: Path) -> list[InstalledPackage]:
     found = (it for folder in package_folders(prefix) for it in sorted(folder.glob("*-*.*-info")))
     # pip renames a package to start with ~ while it removes it.
-    return [Distribution(it) for it in found if not it.name.startswith("~")]
+    return [InstalledPackage(it) for it in found if not it.name.startswith("~")]
 
 
-def needed_by(names: Iterable[str], present: Collection[Distribution]) -> list[Distribution]:
+def needed_by(
+    names: Iterable[str], present: Collection[InstalledPackage]
+) -> list[InstalledPackage]:
     """Those of these names, and all that they need in turn."""
     wanted, found = {str(canonicalize_name(name)) for name in names}, []
     while more := [it for it in present if it.name in wanted and it not in found]:
@@ -88,7 +90,7 @@ def needed_by(names: Iterable[str], present: Collection[Distribution]) -> list[D
     return found
 
 
-def is_damaged(package: Distribution, known: Collection[str] | None) -> bool:
+def is_damaged(package: InstalledPackage, known: Collection[str] | None) -> bool:
     """`known` has every package's checksums, since two can share a file. None asks for no sums."""
     if not package.is_egg and not (package.files and (package.folder / "METADATA").is_file()):
         return True
@@ -104,11 +106,11 @@ def is_damaged(package: Distribution, known: Collection[str] | None) -> bool:
     return False
 
 
-def remove(packages: Collection[Distribution], prefix: Path) -> None:
+def remove(packages: Collection[InstalledPackage], prefix: Path) -> None:
     """Only for a draft, or our own tool. Unlike pip, it takes a package that has lost its list."""
     if not packages:
         return
-    others = (it for it in distributions_in(prefix) if it not in packages)
+    others = (it for it in packages_in(prefix) if it not in packages)
     shared, root = {file for it in others for file in it.files}, prefix.resolve()
     for package in packages:
         for file in package.files.keys() - shared:
@@ -162,7 +164,7 @@ def digest_of(file: Path) -> str:
 
 
 def _records(venv: Path) -> list[Path]:
-    lists = (package.folder / "RECORD" for package in distributions_in(venv))
+    lists = (package.folder / "RECORD" for package in packages_in(venv))
     return [file for file in (*lists, venv / OWN_FOLDER / "RECORD") if file.is_file()]
 
 

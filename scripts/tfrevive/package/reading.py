@@ -13,8 +13,8 @@ from tfrevive.core.elf import MAGIC, ByteReader, Damaged, open_reader
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import listing
 from tfrevive.core.zips import open_zip
-from tfrevive.wheel.contents import Binary, Contents, WheelName, read_binary
-from tfrevive.wheel.zip_member import open_member
+from tfrevive.package.contents import Binary, Contents, WheelName, read_binary
+from tfrevive.package.zip_member import open_member
 
 # For scale: TensorFlow 2.1's wheel unpacks to about three times its 0.4 GB.
 LARGEST_CONTENT = 8 * 10**9

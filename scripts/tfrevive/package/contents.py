@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from tfrevive.core.elf import NEEDED, RPATH, RUNPATH, ByteReader, Elf
-from tfrevive.wheel.fatbin import GpuCode, read_fatbin
+from tfrevive.package.fatbin import GpuCode, read_fatbin
 
 CUDA_LIBRARY = re.compile(
     r"lib(cuda|cudart|cublas|cublasLt|cudnn|cufft|curand|cusolver|cusparse)\.so[.\d]*"

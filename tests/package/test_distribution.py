@@ -8,15 +8,15 @@ from tests.support.plans import sha256
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.files import beside
+from tfrevive.package.distribution import find_distribution
+from tfrevive.package.libraries import libraries_for
 from tfrevive.runtime.environment import python_for, requirements_for
-from tfrevive.wheel.libraries import libraries_for
-from tfrevive.wheel.subject import find_subject
 
 RECORD = (ROOT / "tests/formats/record-1.json").read_text()
 
 
-def subject(file, name=None, *overrides, dist=None):
-    return find_subject(load_catalog(), file, name, overrides, dist or file.parent)
+def distribution(file, name=None, *overrides, dist=None):
+    return find_distribution(load_catalog(), file, name, overrides, dist or file.parent)
 
 
 def recorded(folder, text=RECORD, **naming):
@@ -31,18 +31,18 @@ def described(found):
 
 def test_flags_come_before_the_record_and_the_record_before_the_default(tmp_path):
     file = recorded(tmp_path, tag="py3-none-any")
-    assert described(subject(file)) == ("my-laptop", ("3.5", "5.0"), "core2")
-    assert described(subject(file, "my-laptop")) == ("my-laptop", ("3.5", "5.0"), "core2")
-    assert python_for(subject(file)).version == "3.7.12"
-    assert described(subject(file, None, "march=k8")) == ("my-laptop", ("3.5", "5.0"), "k8")
-    assert described(subject(file, "demo")) == ("demo", ("5.0",), "x86-64")
+    assert described(distribution(file)) == ("my-laptop", ("3.5", "5.0"), "core2")
+    assert described(distribution(file, "my-laptop")) == ("my-laptop", ("3.5", "5.0"), "core2")
+    assert python_for(distribution(file)).version == "3.7.12"
+    assert described(distribution(file, None, "march=k8")) == ("my-laptop", ("3.5", "5.0"), "k8")
+    assert described(distribution(file, "demo")) == ("demo", ("5.0",), "x86-64")
     beside(file, ".json").unlink()
-    assert described(subject(file)) == ("any-machine", (), "x86-64")
+    assert described(distribution(file)) == ("any-machine", (), "x86-64")
 
 
 def test_a_record_cannot_name_a_program_to_run(tmp_path):
     file = recorded(tmp_path, RECORD.replace("3.7.12", "/bin/sh"), tag="py3-none-any")
-    assert python_for(subject(file)).version == "3.8.20"
+    assert python_for(distribution(file)).version == "3.8.20"
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_a_record_cannot_name_a_program_to_run(tmp_path):
 )
 def test_a_bad_record_is_explained(tmp_path, text, words):
     with pytest.raises(BadInput, match=words):
-        subject(recorded(tmp_path, text))
+        distribution(recorded(tmp_path, text))
 
 
 def test_the_newest_wheel_of_the_target_or_of_all(tmp_path):
@@ -67,14 +67,14 @@ def test_the_newest_wheel_of_the_target_or_of_all(tmp_path):
         (tmp_path / name).mkdir(parents=True, exist_ok=True)
         wheels[name] = wheel(tmp_path / name, {})
         os.utime(wheels[name], (9 - age, 9 - age))
-    assert subject(None, dist=tmp_path).contents.path == wheels["demo"]
-    assert subject(None, "cc30", dist=tmp_path).contents.path == wheels["cc30"]
+    assert distribution(None, dist=tmp_path).contents.path == wheels["demo"]
+    assert distribution(None, "cc30", dist=tmp_path).contents.path == wheels["cc30"]
 
 
 def tensorflow(folder, version, python, cuda, cudnn, *overrides):
     header = f'#define TF_CUDA_VERSION "{cuda}"\n#define TF_CUDNN_VERSION "{cudnn}"\n'
     naming = {"name": f"tensorflow_gpu-{version}", "tag": f"cp{python}-none-linux_x86_64"}
-    return subject(wheel(folder, {"x/cuda_config.h": header}, **naming), None, *overrides)
+    return distribution(wheel(folder, {"x/cuda_config.h": header}, **naming), None, *overrides)
 
 
 @pytest.mark.parametrize(

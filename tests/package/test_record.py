@@ -7,9 +7,9 @@ from tests.support.plans import plan_for
 from tfrevive.bazel.package import publish
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.files import beside
+from tfrevive.package.distribution import find_distribution
+from tfrevive.package.record import put_with_record
 from tfrevive.toolchain.setup import Toolchain
-from tfrevive.wheel.record import put_with_record
-from tfrevive.wheel.subject import find_subject
 
 
 def published(plan, folder, flags=()):
@@ -45,7 +45,7 @@ def test_a_record_gives_back_its_plan(tmp_path, words, first_release):
         stored = json.loads(record.read_text())
         del stored["entries"], stored["overrides"]
         record.write_text(json.dumps(stored))
-    found = find_subject(load_catalog(), file, None, [], tmp_path)
+    found = find_distribution(load_catalog(), file, None, [], tmp_path)
     assert essentials(found.target) == essentials(plan.target)
 
 

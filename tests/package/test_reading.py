@@ -14,9 +14,9 @@ from tests.support.binaries import CUBIN, PTX, container, gpu_wheel, library, wh
 from tests.support.needs import program
 from tfrevive.core.elf import Damaged, Section, open_reader
 from tfrevive.core.errors import BadInput
-from tfrevive.wheel import fatbin, zip_member
-from tfrevive.wheel.contents import read_binary
-from tfrevive.wheel.reading import read_contents
+from tfrevive.package import fatbin, zip_member
+from tfrevive.package.contents import read_binary
+from tfrevive.package.reading import read_contents
 
 CODE = container((CUBIN, 30), (PTX, 30)) + container((PTX, 70), (CUBIN, 30), (CUBIN, 70))
 

@@ -2,12 +2,12 @@ import pytest
 
 from tests.support.binaries import CUBIN, PTX, container, gpu_wheel, library, wheel
 from tfrevive.catalog.load import load_catalog
-from tfrevive.wheel.audit import audit
-from tfrevive.wheel.subject import find_subject
+from tfrevive.package.audit import audit
+from tfrevive.package.distribution import find_distribution
 
 
 def findings(file, *overrides):
-    result = audit(find_subject(load_catalog(), file, "cc30", overrides, file.parent))
+    result = audit(find_distribution(load_catalog(), file, "cc30", overrides, file.parent))
     assert result.ok == all(finding.severity != "error" for finding in result.findings)
     return {finding.id: finding.severity for finding in result.findings}
 

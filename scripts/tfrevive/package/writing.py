@@ -22,7 +22,7 @@ from zlib_ng import zlib_ng
 from tfrevive.core.elf import ByteReader, Section
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import CHUNK
-from tfrevive.wheel.zip_member import as_stored
+from tfrevive.package.zip_member import as_stored
 
 LEVEL = 2
 _VERSION, _UNIX, _UTF_8 = 20, 3 << 8, 1 << 11

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.package.test_record import published
 from tests.support.binaries import CUBIN, container, gpu_wheel
 from tests.support.plans import plan_for
-from tests.wheel.test_record import published
 from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.model import Own
 from tfrevive.core.errors import ReviveError
@@ -17,16 +17,16 @@ from tfrevive.core.files import beside, write_json
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import is_ours
 from tfrevive.mirror.save import add_files
+from tfrevive.package.distribution import find_distribution
+from tfrevive.package.private_paths import PathHider
+from tfrevive.package.record import intact, put_with_record
 from tfrevive.plan.bazel_flags import Sharing
 from tfrevive.runtime.additions import read_additions
 from tfrevive.smoke import suite
 from tfrevive.smoke.report import Check
 from tfrevive.toolchain.sources import Sources
-from tfrevive.wheel.private_paths import PathHider
-from tfrevive.wheel.record import intact, put_with_record
-from tfrevive.wheel.subject import find_subject
 from tfrevive.workflows import bundle
-from tfrevive.workflows.install import Order
+from tfrevive.workflows.install import InstallOptions
 from tfrevive.workflows.wheel import smoke
 
 CATALOG = load_catalog()
@@ -118,7 +118,7 @@ def test_a_bazel_build_with_the_users_own_everything(place, tmp_path):
     assert "host-gcc=$HOME/.../bin/gcc" in record["overrides"]
     assert record["command"][-1] == "//tensorflow/tools/pip_package:build_pip_package"
     assert intact(place / "dist", "*.whl") == file
-    found = find_subject(CATALOG, file, None, [], place).target
+    found = find_distribution(CATALOG, file, None, [], place).target
     assert (found.name, found.tools["cuda"].label) == ("cc30", "10.1.243")
 
 
@@ -129,12 +129,12 @@ def test_a_retargeted_wheel(place):
     target = replace(plan.target, tools=tools, overrides=typed)
     file = published(replace(plan, layout=replace(plan.layout, target=target)), place)
     assert leaks(*(place / "dist").rglob("*")) == []
-    assert find_subject(CATALOG, file, None, [], place).target.retargets
+    assert find_distribution(CATALOG, file, None, [], place).target.retargets
 
 
 @pytest.mark.parametrize("finishes", [True, False])
 def test_smokes_summary_and_log(place, monkeypatch, finishes):
-    def checks(subject, machine, cache, sources, log):
+    def checks(distribution, machine, cache, sources, log):
         log.write_bytes(f"$ pip install '{file}'\nin {cache.work}/a\nboom ".encode() + b"\xff\n")
         if not finishes:
             raise ReviveError("pip failed.", "")
@@ -142,7 +142,7 @@ def test_smokes_summary_and_log(place, monkeypatch, finishes):
 
     monkeypatch.setattr(suite, "smoke", checks)
     file, log = gpu_wheel(place, container((CUBIN, 30))), place / "dist/cc30/smoke.log"
-    arguments = find_subject(CATALOG, file, None, [], place), Cache.default(), Sources()
+    arguments = find_distribution(CATALOG, file, None, [], place), Cache.default(), Sources()
     if finishes:
         assert smoke(*arguments, log, log.with_suffix(".json"))[0].cure == f"See {log}"
         assert json.loads(log.with_suffix(".json").read_text())["wheel"] == file.name
@@ -166,8 +166,8 @@ def test_a_bundle_of_a_wheel_with_an_older_record(place, monkeypatch):
     monkeypatch.setattr(bundle, "_pinned", lambda tools: [])
     monkeypatch.setattr(bundle, "package_wheels", lambda *_: [extra])
     monkeypatch.setattr(bundle, "pack_installer", lambda catalog, to, *_: to.touch())
-    order = Order(place / "bundle.tar", cache, Sources(offline=True), False, packages)
-    bundle.bundle(find_subject(CATALOG, file, None, [], place), order, "2.17", None)
+    order = InstallOptions(place / "bundle.tar", cache, Sources(offline=True), False, packages)
+    bundle.bundle(find_distribution(CATALOG, file, None, [], place), order, "2.17", None)
     assert leaks(order.into) == []
     assert b'"mine==1.0",\n    "other[fast]",\n    "pandas<2"' in order.into.read_bytes()
     assert b'"source_tree": "$TF_REVIVE_HOME/work/' in order.into.read_bytes()

@@ -22,7 +22,7 @@ from tfrevive.core.files import beside, sha256_of, write_atomically, write_json
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import scratch, set_aside
 from tfrevive.core.secrets import scrubbed
-from tfrevive.wheel.private_paths import PathHider
+from tfrevive.package.private_paths import PathHider
 
 FORMAT = 1
 LARGEST_RECORD = 16 << 20

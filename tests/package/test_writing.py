@@ -9,7 +9,7 @@ from tests.support.command import call
 from tests.support.needs import program
 from tests.support.wheel_record import assert_record_is_right, record_row
 from tfrevive.core.elf import Damaged, InMemory, open_reader
-from tfrevive.wheel.writing import Changes, Edit, edited, write_wheel
+from tfrevive.package.writing import Changes, Edit, edited, write_wheel
 
 INFO = "thing-1.2.dist-info"
 MEMBERS = {

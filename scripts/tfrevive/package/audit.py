@@ -9,19 +9,19 @@ from tfrevive.core.elf import X86_64
 from tfrevive.core.findings import Finding, errors_in
 from tfrevive.machine.march import CPUS, flag_name, missing_flags, required_flags
 from tfrevive.machine.profile import Profile
+from tfrevive.package.distribution import Distribution
+from tfrevive.package.fatbin import CUBIN, PTX
+from tfrevive.package.libraries import library_findings
 from tfrevive.plan.compatibility import XLA_MINIMUM
 from tfrevive.plan.profile_rules import check_avx, check_needs
 from tfrevive.plan.retarget_tools import driver_for
-from tfrevive.wheel.fatbin import CUBIN, PTX
-from tfrevive.wheel.libraries import library_findings
-from tfrevive.wheel.subject import Subject
 
 HEURISTICS = ("xla", "gate", "avx", "cxx11_abi")
 
 
 @dataclass(frozen=True)
 class Audit:
-    subject: Subject
+    distribution: Distribution
     findings: list[Finding]
 
     @property
@@ -30,9 +30,9 @@ class Audit:
 
     @property
     def verdict(self) -> str:
-        target = self.subject.target
-        name = target.name.replace("-", " ") if self.subject.is_for_a_machine else target.name
-        if target.backend != "cuda" or self.subject.for_cpu_alone:
+        target = self.distribution.target
+        name = target.name.replace("-", " ") if self.distribution.is_for_a_machine else target.name
+        if target.backend != "cuda" or self.distribution.for_cpu_alone:
             verb = "suits" if self.ok else "cannot work for"
             return f"It {verb} {name}, as far as reading it shows."
         if not target.capabilities:
@@ -43,10 +43,10 @@ class Audit:
         return f"It cannot work for {cards}."
 
     def to_json(self) -> dict[str, object]:
-        contents = self.subject.contents
+        contents = self.distribution.contents
         return {
             "file": str(contents.path),
-            "target": self.subject.target.name,
+            "target": self.distribution.target.name,
             "ok": self.ok,
             "verdict": self.verdict,
             "cubin": {str(key): count for key, count in contents.code.counts(CUBIN).items()},
@@ -68,44 +68,46 @@ class Audit:
         }
 
 
-def audit(subject: Subject) -> Audit:
-    code = list(_gpu_code(subject))
+def audit(distribution: Distribution) -> Audit:
+    code = list(_gpu_code(distribution))
     # A wheel that cannot use the card itself is not helped by other libraries.
-    libraries = [] if errors_in(code) else library_findings(subject)
-    return Audit(subject, [*code, *libraries, *_hints(subject), *_loading(subject)])
+    libraries = [] if errors_in(code) else library_findings(distribution)
+    return Audit(distribution, [*code, *libraries, *_hints(distribution), *_loading(distribution)])
 
 
-def rebuild_cure(subject: Subject) -> str:
-    target = subject.target
-    if subject.is_ready_build:
+def rebuild_cure(distribution: Distribution) -> str:
+    target = distribution.target
+    if distribution.is_ready_build:
         return "Take another of the routes that `doctor` lists, with --route NAME."
-    if subject.is_for_a_machine:
+    if distribution.is_for_a_machine:
         return "`doctor` lists the routes that suit the machine."
     card = f" --set capabilities={','.join(target.capabilities)}" if target.capabilities else ""
     return f"Build one for the card: invoke build --target={target.name}{card}"
 
 
-def _gpu_code(subject: Subject) -> Iterator[Finding]:
-    code, cure = subject.contents.code, rebuild_cure(subject)
+def _gpu_code(distribution: Distribution) -> Iterator[Finding]:
+    code, cure = distribution.contents.code, rebuild_cure(distribution)
     total = code.containers.total()
-    if subject.for_cpu_alone:
+    if distribution.for_cpu_alone:
         return
-    if subject.target.backend != "cuda":
-        if subject.target.backend == "sycl" and not subject.contents.sycl:
+    if distribution.target.backend != "cuda":
+        if distribution.target.backend == "sycl" and not distribution.contents.sycl:
             cause = "It does not link libComputeCpp.so: it was built without its SYCL back end."
             yield Finding("no-gpu-backend", "error", cause, cure)
-        elif total and subject.is_for_a_machine:
+        elif total and distribution.is_for_a_machine:
             cause = "It has GPU code, but no card is known, so it is judged for the CPU alone."
             yield Finding("no-card", "info", cause, "Name one with --set capabilities=3.5")
         return
     if not total:
         kind = (
-            "is built for SYCL, not CUDA" if subject.contents.sycl else "holds no GPU code at all"
+            "is built for SYCL, not CUDA"
+            if distribution.contents.sycl
+            else "holds no GPU code at all"
         )
         cause = f"It {kind}: it was built without its CUDA back end."
         yield Finding("no-gpu-backend", "error", cause, cure)
         return
-    for capability in subject.target.capabilities:
+    for capability in distribution.target.capabilities:
         usable, name = code.usable(capability), f"sm_{capability.replace('.', '')}"
         if not usable:
             held = [f"sm_{n}" for n in code.counts(CUBIN)]
@@ -117,22 +119,24 @@ def _gpu_code(subject: Subject) -> Iterator[Finding]:
         elif not code.usable(capability, (CUBIN,)):
             cause = f"For {name} it has only PTX, which the driver must compile: minutes, at first."
             yield Finding("ptx-only", "warning", cause, cure)
-        elif 0 < total - usable <= len(left_out := subject.target.tools["tensorflow"].left_out):
+        elif (
+            0 < total - usable <= len(left_out := distribution.target.tools["tensorflow"].left_out)
+        ):
             names = ", ".join(module.name for module in left_out)
             cause = f"{total - usable} of its {total} groups of kernels have nothing for {name}."
             yield Finding("left-out", "info", cause, f"Retargeting leaves out {names}.")
         elif usable < total:
             cause = f"{total - usable} of its {total} groups of kernels have nothing for {name}."
-            if subject.contents.wheel and not code.mostly_serves(capability):
+            if distribution.contents.wheel and not code.mostly_serves(capability):
                 yield Finding("no-code-for-card", "error", cause, cure)
             else:
                 normal = "That is normal in NVIDIA's libraries, but not in TensorFlow's."
                 yield Finding("partial-code", "warning", cause, normal)
 
 
-def _hints(subject: Subject) -> Iterator[Finding]:
+def _hints(distribution: Distribution) -> Iterator[Finding]:
     """Guesses from byte patterns, which `smoke` settles by running the wheel."""
-    contents, target = subject.contents, subject.target
+    contents, target = distribution.contents, distribution.target
     lowest = min(map(Version, target.capabilities), default=None)
     settle = "Run `smoke` on it to be sure."
     if lowest and contents.gate and lowest < Version(contents.gate):
@@ -143,7 +147,7 @@ def _hints(subject: Subject) -> Iterator[Finding]:
         yield Finding("xla", "warning", cause, settle)
     if (
         contents.avx
-        and not subject.runner
+        and not distribution.run_profile
         and target.march in CPUS
         and not CPUS[target.march].has_avx
     ):
@@ -151,42 +155,44 @@ def _hints(subject: Subject) -> Iterator[Finding]:
         yield Finding("avx", "warning", cause, "If the CPU has AVX, use --set march=sandybridge.")
 
 
-def running_findings(subject: Subject, machine: Profile) -> Iterator[Finding]:
+def running_findings(distribution: Distribution, machine: Profile) -> Iterator[Finding]:
     """Why it would not even start there."""
-    contents, flags = subject.contents, machine.cpu_flags
+    contents, flags = distribution.contents, machine.cpu_flags
     cure = "`doctor` lists the routes that suit that CPU."
-    if subject.target.retargets:
-        yield from check_avx(subject.target, machine, "that machine")
-    elif lacking := missing_flags(subject.built_for or "", flags):
+    if distribution.target.retargets:
+        yield from check_avx(distribution.target, machine, "that machine")
+    elif lacking := missing_flags(distribution.built_for or "", flags):
         names = ", ".join(map(flag_name, lacking))
-        cause = f"It was built with march={subject.built_for}, and the CPU lacks {names}."
+        cause = f"It was built with march={distribution.built_for}, and the CPU lacks {names}."
         yield Finding("runner-march", "error", cause, cure)
     # A build record is surer than the count of instructions.
-    elif contents.avx and "avx" not in flags and required_flags(subject.built_for or "") is None:
+    elif (
+        contents.avx and "avx" not in flags and required_flags(distribution.built_for or "") is None
+    ):
         yield Finding("avx", "error", "It needs a CPU with AVX, and that machine has none.", cure)
     yield from check_needs(machine, contents.newest("GLIBC"), None)
 
 
-def errors_once_installed(subject: Subject, result: Audit) -> list[Finding]:
+def errors_once_installed(distribution: Distribution, result: Audit) -> list[Finding]:
     """An environment with a pinned Python has a C++ library of its own."""
-    supplied = "" if subject.target.tools["python"].own_path else "runner-libstdcxx"
+    supplied = "" if distribution.target.tools["python"].own_path else "runner-libstdcxx"
     return [it for it in errors_in(result.findings) if it.id != supplied]
 
 
-def _loading(subject: Subject) -> Iterator[Finding]:
-    contents = subject.contents
+def _loading(distribution: Distribution) -> Iterator[Finding]:
+    contents = distribution.contents
     if any(binary.machine != X86_64 for binary in contents.binaries):
-        yield Finding("architecture", "error", "It is not for x86-64.", rebuild_cure(subject))
-    if subject.runner:
-        yield from running_findings(subject, subject.runner)
-        yield from check_needs(subject.runner, None, contents.newest("GLIBCXX"))
-        if subject.target.backend == "cuda":
-            yield from driver_findings(subject, subject.runner.driver)
+        yield Finding("architecture", "error", "It is not for x86-64.", rebuild_cure(distribution))
+    if distribution.run_profile:
+        yield from running_findings(distribution, distribution.run_profile)
+        yield from check_needs(distribution.run_profile, None, contents.newest("GLIBCXX"))
+        if distribution.target.backend == "cuda":
+            yield from driver_findings(distribution, distribution.run_profile.driver)
     absolute = {p for binary in contents.binaries for p in binary.search_paths if p.startswith("/")}
     if absolute:
         cause = f"It looks for libraries in its builder's folders: {', '.join(sorted(absolute))}."
         yield Finding("stray-rpath", "warning", cause, "Remove those entries with patchelf.")
-    python = subject.target.tools["python"].number
+    python = distribution.target.tools["python"].number
     wanted = contents.wheel.python if contents.wheel else None
     if wanted and python and wanted != f"{python.major}.{python.minor}":
         cause = f"It is for Python {wanted}, while the target builds for {python}."
@@ -194,7 +200,7 @@ def _loading(subject: Subject) -> Iterator[Finding]:
 
 
 def audit_text(audit: Audit) -> str:
-    contents = audit.subject.contents
+    contents = audit.distribution.contents
 
     def counts(kind: int, prefix: str) -> str:
         found = contents.code.counts(kind).items()
@@ -222,10 +228,10 @@ def audit_text(audit: Audit) -> str:
     return "\n".join([str(contents.path), *table, *map(str, audit.findings), verdict])
 
 
-def driver_findings(subject: Subject, driver: str | None) -> Iterator[Finding]:
+def driver_findings(distribution: Distribution, driver: str | None) -> Iterator[Finding]:
     if not driver:
         return
-    compiler, for_cuda = subject.contents.ptx_compiler, _driver_for_cuda(subject)
+    compiler, for_cuda = distribution.contents.ptx_compiler, _driver_for_cuda(distribution)
     update = "Install a newer driver: `doctor` names the last one for the card."
     if for_cuda and Version(driver) < Version(for_cuda):
         cause = f"This TensorFlow's CUDA needs driver {for_cuda} or later, not {driver}."
@@ -237,14 +243,14 @@ def driver_findings(subject: Subject, driver: str | None) -> Iterator[Finding]:
         yield Finding("driver-too-old", "error", cause, cure)
 
 
-def _driver_for_cuda(subject: Subject) -> str | None:
-    if subject.ready:
-        return subject.ready.driver
-    if not subject.contents.cuda:
+def _driver_for_cuda(distribution: Distribution) -> str | None:
+    if distribution.ready:
+        return distribution.ready.driver
+    if not distribution.contents.cuda:
         return None
     # From CUDA 11 on, one driver serves every release with the same first number.
-    wanted = Version(subject.contents.cuda).release
+    wanted = Version(distribution.contents.cuda).release
     family = wanted[:1] if wanted[0] >= 11 else wanted
-    toolkits = (tool for tool in subject.catalog.tools["cuda"].values() if tool.number)
+    toolkits = (tool for tool in distribution.catalog.tools["cuda"].values() if tool.number)
     alike = (it for it in toolkits if Version(it.version).release[: len(family)] == family)
     return min(filter(None, (tool.driver for tool in alike)), key=Version, default=None)

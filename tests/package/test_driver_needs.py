@@ -2,8 +2,8 @@ import pytest
 
 from tests.support.binaries import wheel
 from tfrevive.catalog.load import load_catalog
-from tfrevive.wheel.audit import driver_findings
-from tfrevive.wheel.subject import find_subject
+from tfrevive.package.audit import driver_findings
+from tfrevive.package.distribution import find_distribution
 
 CATALOG = load_catalog()
 
@@ -24,7 +24,7 @@ def test_the_driver_must_support_the_cuda_and_the_cubins(tmp_path, cuda, compile
     if compiler:
         notice = f"with NVIDIA's\nlibnvidia-ptxjitcompiler.so.{compiler} (sha256"
         members["tensorflow-2.3.2.dist-info/RETARGETED.txt"] = notice
-    subject = find_subject(CATALOG, wheel(tmp_path, members), None, (), tmp_path)
-    (finding,) = driver_findings(subject, too_old)
+    distribution = find_distribution(CATALOG, wheel(tmp_path, members), None, (), tmp_path)
+    (finding,) = driver_findings(distribution, too_old)
     assert (finding.severity, too_old in finding.cause) == ("error", True)
-    assert not [*driver_findings(subject, enough), *driver_findings(subject, None)]
+    assert not [*driver_findings(distribution, enough), *driver_findings(distribution, None)]
