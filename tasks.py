@@ -1,4 +1,4 @@
-"""The Invoke tasks. Each names its flags and hands them to one function in tfrevive.cli.
+"""The Invoke tasks. Each names its flags and hands them to one function in workflows/.
 
 The imports are inside the tasks, so that each loads only what it uses.
 """
@@ -6,9 +6,9 @@ The imports are inside the tasks, so that each loads only what it uses.
 from invoke.collection import Collection
 
 from tfrevive.cli.exits import end_quietly_on_a_closed_pipe
-from tfrevive.cli.options import Options
 from tfrevive.cli.parse_errors import explain_parse_errors
 from tfrevive.cli.task import task
+from tfrevive.workflows.options import Options
 
 end_quietly_on_a_closed_pipe()
 explain_parse_errors()
@@ -23,31 +23,31 @@ BAZEL = ("jobs", "bazel_arg", "disk_cache", "remote_cache", "remote_executor")
 @task("toolchains", "json")
 def targets(options: Options) -> None:
     """List the targets, and how far each has been tested."""
-    from tfrevive.cli.plan import targets
+    from tfrevive.workflows.plan import targets
 
     targets(options)
 
 
-@task("profile", "gpu", "cpu", "toolchains", "json")
+@task("profile", "gpu", "cpu", "toolchains", "all", "json")
 def doctor(options: Options) -> None:
-    """Check this machine, or one that is described, and list the routes that fit it."""
-    from tfrevive.cli.doctor import doctor
+    """Check this machine, or one that is described, and say how to get TensorFlow on it."""
+    from tfrevive.workflows.doctor import doctor
 
-    doctor(options, options.gpu, options.json)
+    doctor(options)
 
 
 @task("to")
 def profile(options: Options) -> None:
     """Describe this machine in a file, to build for it on another."""
-    from tfrevive.cli.doctor import profile
+    from tfrevive.workflows.doctor import profile
 
-    profile(options.to, options.dry)
+    profile(options)
 
 
 @task(*PLAN, *BAZEL, "artifact", "json")
 def plan(options: Options) -> None:
     """Show what a build would do. Downloads nothing and writes nothing."""
-    from tfrevive.cli.plan import plan
+    from tfrevive.workflows.plan import plan
 
     plan(options)
 
@@ -55,7 +55,7 @@ def plan(options: Options) -> None:
 @task(*PLAN, *DOWNLOAD)
 def setup_toolchain(options: Options) -> None:
     """Fetch and unpack the pinned tools, without root, and confirm the compilers."""
-    from tfrevive.cli.build import setup_toolchain
+    from tfrevive.workflows.build import setup_toolchain
 
     setup_toolchain(options)
 
@@ -63,7 +63,7 @@ def setup_toolchain(options: Options) -> None:
 @task(*PLAN, *DOWNLOAD, *BAZEL)
 def configure(options: Options) -> None:
     """Run ./configure unattended, patch the bazelrc, and check the result."""
-    from tfrevive.cli.build import configure
+    from tfrevive.workflows.build import configure
 
     configure(options)
 
@@ -71,7 +71,7 @@ def configure(options: Options) -> None:
 @task(*PLAN, *DOWNLOAD, *BAZEL)
 def rehearse(options: Options) -> None:
     """Build a kernel, a library and a host tool with the tree's own crosstool."""
-    from tfrevive.cli.build import rehearse
+    from tfrevive.workflows.build import rehearse
 
     rehearse(options)
 
@@ -79,7 +79,7 @@ def rehearse(options: Options) -> None:
 @task(*PLAN, *DOWNLOAD, *BAZEL, "artifact")
 def build(options: Options) -> None:
     """Build a wheel into dist/<target>/, running the earlier steps as needed."""
-    from tfrevive.cli.build import build
+    from tfrevive.workflows.build import build
 
     build(options)
 
@@ -87,7 +87,7 @@ def build(options: Options) -> None:
 @task(*PLAN, *DOWNLOAD, *BAZEL, "tests")
 def test(options: Options) -> None:
     """Run TensorFlow's own Bazel tests with the target's settings."""
-    from tfrevive.cli.build import test
+    from tfrevive.workflows.build import test
 
     test(options)
 
@@ -95,7 +95,7 @@ def test(options: Options) -> None:
 @task("wheel", *TARGET, "json")
 def audit(options: Options) -> None:
     """Check a wheel, a library or an environment against a target, without running any of it."""
-    from tfrevive.cli.wheel import audit
+    from tfrevive.workflows.wheel import audit
 
     audit(options)
 
@@ -103,7 +103,7 @@ def audit(options: Options) -> None:
 @task("wheel", *TARGET, *DOWNLOAD, "json")
 def smoke(options: Options) -> None:
     """Test a wheel in an isolated virtualenv: on the CPU, and on simulated and real cards."""
-    from tfrevive.cli.wheel import smoke
+    from tfrevive.workflows.wheel import smoke
 
     smoke(options)
 
@@ -111,7 +111,7 @@ def smoke(options: Options) -> None:
 @task("into", *ROUTE, *TARGET, *DOWNLOAD)
 def install(options: Options) -> None:
     """Make an environment that trains: by the quickest route for the machine, or from a wheel."""
-    from tfrevive.cli.install import install
+    from tfrevive.workflows.install import install
 
     install(options)
 
@@ -119,7 +119,7 @@ def install(options: Options) -> None:
 @task("to", *ROUTE, *TARGET, *DOWNLOAD)
 def bundle(options: Options) -> None:
     """Write one archive that installs such an environment with no network, Python or root."""
-    from tfrevive.cli.bundle import bundle
+    from tfrevive.workflows.bundle import bundle
 
     bundle(options)
 
@@ -127,15 +127,15 @@ def bundle(options: Options) -> None:
 @task("log", "json")
 def explain(options: Options) -> None:
     """Name the cause and the cure of the failure in a log."""
-    from tfrevive.cli.explain import explain
+    from tfrevive.workflows.explain import explain
 
-    explain(options.log, options.json)
+    explain(options)
 
 
 @task("to", *PLAN, *DOWNLOAD, "bazel_arg", "artifact", "wheel")
 def fetch(options: Options) -> None:
     """Save everything that a build needs in a folder, for --mirror DIR --offline."""
-    from tfrevive.cli.fetch import fetch
+    from tfrevive.workflows.fetch import fetch
 
     fetch(options)
 
@@ -143,7 +143,7 @@ def fetch(options: Options) -> None:
 @task(*PLAN, *DOWNLOAD, *BAZEL)
 def shell(options: Options) -> None:
     """Open a shell in the configured source tree, with the toolchain active."""
-    from tfrevive.cli.build import shell
+    from tfrevive.workflows.build import shell
 
     shell(options)
 
@@ -151,7 +151,7 @@ def shell(options: Options) -> None:
 @task("downloads", "yes")
 def clean(options: Options) -> None:
     """Show what the cache holds, and free the space. Keeps wheels and your own files."""
-    from tfrevive.cli.clean import clean
+    from tfrevive.workflows.clean import clean
 
     clean(options)
 

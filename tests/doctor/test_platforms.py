@@ -4,14 +4,13 @@ import sys
 from dataclasses import replace
 
 import pytest
+from tfrevive.doctor.choice import choices
 
 from tests.machine.stand_ins import StandInMachine
 from tests.support.plans import MACHINE
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.folders import PROJECT
-from tfrevive.doctor.choice import choices
-from tfrevive.doctor.obstacles import obstacles
-from tfrevive.doctor.platforms import platform_finding
+from tfrevive.doctor.obstacles import obstacles, platform_finding
 from tfrevive.machine.described import Patient, named_patient
 from tfrevive.machine.examine import KERNEL_RELEASE, examine
 from tfrevive.machine.linux_devices import WSL_SMI

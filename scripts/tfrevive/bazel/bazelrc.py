@@ -62,7 +62,8 @@ def check_effect(plan: SourcePlan) -> list[str]:
             raise ReviveError(
                 f"Bazel would not build what was planned:\n{problems}",
                 f"Remove the other flag from --bazel-arg or from {user_rc}.\n"
-                "Use --set for xla, march and capabilities. --force builds it anyway.",
+                "Use --set for xla, march and capabilities.",
+                can_force=True,
             )
         if problems:
             say(f"    warning: going on because of --force, although\n{problems}")

@@ -60,7 +60,8 @@ def ensure_configured(plan: SourcePlan, time_limit: float = TIME_LIMIT_SECONDS) 
                 + "\n".join(f"  {problem}" for problem in problems + questions)
                 + f"\nThe full log is {result.log}",
                 "Change a refused value with --set. Answer a question in the release's"
-                " `configure` table in a --toolchains file, or take its default with --force.",
+                " `configure` table in a --toolchains file. Otherwise it would take its default.",
+                can_force=not problems,
             )
         for question in questions:
             say(f"    warning: {question}")

@@ -1,10 +1,15 @@
-"""Packages what Bazel has built as a wheel, a library or a folder, and finds it again."""
+"""From a prepared tree to a wheel, a library or a folder of outputs, with its record."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from tfrevive.bazel.bazelrc import check_effect
+from tfrevive.bazel.disk_room import require_room
+from tfrevive.bazel.launch import new_log, run_to_the_end, staying_awake
 from tfrevive.bazel.outputs import folder_name, make_folder, scrub_rpaths
 from tfrevive.bazel.preparation import Prepared
+from tfrevive.bazel.rehearsal import ensure_python_rehearsed, ensure_rehearsed
+from tfrevive.core.console import step
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.ownership import scratch
 from tfrevive.core.process import Argv, run
@@ -71,6 +76,25 @@ def finished(tree: Prepared, folder: Path) -> Path | None:
     packaged = plan.artifact in _PACKAGERS
     pattern = f"*-{tag}-*{_PACKAGERS[plan.artifact][1]}" if packaged else folder_name(plan, tag)
     return intact(folder, pattern)
+
+
+def compile_into(tree: Prepared, folder: Path) -> Path:
+    plan = tree.toolchain.plan
+    if not plan.force:
+        require_room(plan)
+    flags = check_effect(plan)
+    ensure_rehearsed(plan, tree.state)
+    log = new_log(plan, "build")
+    with staying_awake():
+        # Everything is downloaded in this pass, so a dead address shows before hours of work.
+        with step("Fetching and analysing with Bazel"):
+            run_to_the_end(plan, SourcePlan.bazel_analysis, log, "Analysing")
+        ensure_python_rehearsed(plan, tree.state)
+        with step("Compiling with Bazel"):
+            expected = plan.target.release.actions.get(plan.artifact, 0)
+            run_to_the_end(plan, SourcePlan.bazel_build, log, "Compiling", expected)
+        with step("Packaging"):
+            return package(tree, folder, flags, log)
 
 
 def package(tree: Prepared, folder: Path, flags: Sequence[str], log: Path) -> Path:

@@ -32,7 +32,7 @@ from tfrevive.toolchain.compilers import EXTENSION, check_versions, instruction_
 from tfrevive.toolchain.setup import CHECKS
 
 _LOAD = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).Report()"
-_FORCE = "The real build would fail in the same way. If you know better, pass --force."
+_LIKEWISE = "The real build would fail in the same way."
 
 _REPOSITORY = "tf_revive_rehearsal"
 _PARTS = "@org_tensorflow//third_party"
@@ -58,7 +58,7 @@ def ensure_rehearsed(plan: SourcePlan, state: str) -> None:
 def ensure_python_rehearsed(plan: SourcePlan, state: str) -> None:
     """The same for a wheel's downloaded Python, after the analysis that fetches it."""
     if plan.target.release.downloads_python and plan.artifact == "wheel":
-        _once(plan, "rehearsed-python", state, lambda: rehearse_downloaded_python(plan, _FORCE))
+        _once(plan, "rehearsed-python", state, lambda: rehearse_downloaded_python(plan))
 
 
 def _once(plan: SourcePlan, name: str, state: str, attempt: Callable[[], object]) -> None:
@@ -70,6 +70,7 @@ def _once(plan: SourcePlan, name: str, state: str, attempt: Callable[[], object]
         stamp.write_bytes(_stamp_for(state))
     except ReviveError as error:
         if not plan.force:
+            error.can_force = True
             raise
         say(f"    warning: going on because of --force, although:\n{error.cause}")
 
@@ -83,7 +84,7 @@ def downloaded_python(plan: SourcePlan) -> list[str]:
     if not plan.target.release.downloads_python:
         return []
     if is_fetched(plan):
-        return [rehearse_downloaded_python(plan, _FORCE)]
+        return [rehearse_downloaded_python(plan)]
     return [
         "Not yet tried: the Python that this source downloads. `build` tries it before compiling."
     ]
@@ -102,7 +103,7 @@ def rehearse(plan: SourcePlan, state: str) -> list[str]:
         argv = plan.bazel_command("build", "--keep_going", "//:all", startup=output)
         result = run_bazel(plan, argv, log, "Rehearsing", workspace)
         if not result.ok:
-            result.check("The rehearsal", f"{explained(faults_in(log))}\n{_FORCE}")
+            result.check("The rehearsal", f"{explained(faults_in(log))}\n{_LIKEWISE}")
         library = workspace / "bazel-bin/libprobe.so"
         seen = [*_compilers(plan, library, log), *_linked(plan, workspace, log)]
         seen += [*_architectures(plan, library), *_extension(plan, workspace, log)]
@@ -115,7 +116,7 @@ def _require_programs(plan: SourcePlan) -> None:
     if absent := missing_programs(plan):
         raise ReviveError(
             f"The build calls programs that are missing: {', '.join(absent)}.",
-            f"Install them with the system's packages, in one of {SYSTEM_PATH}. {_FORCE}",
+            f"Install them with the system's packages, in one of {SYSTEM_PATH}. {_LIKEWISE}",
         )
 
 
@@ -130,13 +131,13 @@ def _assumed(target: Target) -> str:
 def _extension(plan: SourcePlan, workspace: Path, log: Path) -> list[str]:
     argv: Argv = [plan.layout.program("python"), "importer.py", "bazel-bin/extension.so"]
     result = run(argv, env=plan.environment, cwd=workspace, log=log)
-    return result.check("Importing the rehearsal's extension", _FORCE).output.splitlines()[-1:]
+    return result.check("Importing the rehearsal's extension", _LIKEWISE).output.splitlines()[-1:]
 
 
 def _compilers(plan: SourcePlan, library: Path, log: Path) -> list[str]:
     python = plan.layout.program("python")
     report = run([python, "-c", _LOAD, library], env=plan.environment, log=log)
-    report.check("Loading the rehearsal's library in Python", _FORCE)
+    report.check("Loading the rehearsal's library in Python", _LIKEWISE)
     found, march = read_report(plan, report.output), plan.target.march
     avx = "avx=1" in report.output
     if avx != ("AVX" in instruction_sets(plan, march)):
@@ -152,12 +153,12 @@ def _linked(plan: SourcePlan, workspace: Path, log: Path) -> list[str]:
     reports = {
         # Until Bazel 0.25, the outputs of genrules had a folder of their own.
         "host tool": next(workspace.glob("bazel-*/tool.txt")).read_text(),
-        "program": ran.check("Running the rehearsal's program", _FORCE).output,
+        "program": ran.check("Running the rehearsal's program", _LIKEWISE).output,
     }
     seen = []
     for kind, report in reports.items():
         if "libraries=42" not in report:
-            raise ReviveError(f"The rehearsal's {kind} gave a wrong answer:\n{report}", _FORCE)
+            raise ReviveError(f"The rehearsal's {kind} gave a wrong answer:\n{report}", _LIKEWISE)
         version = report.partition("host-gcc=")[2].split()[0]
         check_versions(plan, {"host-gcc": version})
         seen.append(f"A {kind} made by {version} runs, linked from several libraries")
@@ -173,7 +174,7 @@ def _architectures(plan: SourcePlan, library: Path) -> list[str]:
         raise ReviveError(
             f"The rehearsal's kernel has code for {' '.join(sorted(made)) or 'no card'},"
             f" and none for {' '.join(sorted(wanted - made))}.",
-            f"Remove the flag or the patch that changes the architectures. {_FORCE}",
+            f"Remove the flag or the patch that changes the architectures. {_LIKEWISE}",
         )
     return [f"Its kernel has code for {', '.join(sorted(made))}"]
 
@@ -182,7 +183,7 @@ def is_fetched(plan: SourcePlan) -> bool:
     return (plan.layout.output_base / "external/pypi_numpy").exists()
 
 
-def rehearse_downloaded_python(plan: SourcePlan, cure: str) -> str:
+def rehearse_downloaded_python(plan: SourcePlan) -> str:
     """Returns what was seen, for people to read."""
     layout, log = plan.layout, plan.layout.work / "logs/rehearsal-python.log"
     log.unlink(missing_ok=True)
@@ -196,6 +197,6 @@ def rehearse_downloaded_python(plan: SourcePlan, cure: str) -> str:
         rest = [f"--override_repository={_REPOSITORY}={folder}", f"@{_REPOSITORY}//:imported"]
         argv = plan.bazel_command("build", *rest, startup=[SHORT_RUN])
         if not (result := run_bazel(plan, argv, log, "Rehearsing")).ok:
-            result.check("The rehearsal", f"{explained(faults_in(log))}\n{cure}")
+            result.check("The rehearsal", f"{explained(faults_in(log))}\n{_LIKEWISE}")
     said = (layout.tree / f"bazel-bin/external/{_REPOSITORY}/imported.txt").read_text()
     return f"{said.strip()}, which the source downloads"

@@ -138,8 +138,8 @@ def _undeclared(name: str, declared: Mapping[str, Declaration], force: bool) -> 
     near = [other for other in declared if other.startswith((f"{name}_", f"{name}-"))]
     near += difflib.get_close_matches(name, declared, cutoff=0.85)
     if near and not force:
-        cure = f"Did you mean '{near[0]}'? If another dependency declares '{name}', pass --force."
-        raise BadInput(f"This source has no dependency called '{name}'.", cure)
+        cure = f"Did you mean '{near[0]}'? Or another dependency may declare '{name}'."
+        raise BadInput(f"This source has no dependency called '{name}'.", cure, can_force=True)
     say(f"    This source does not declare '{name}' itself, so yours is used as it is.")
     return Declaration((), {})
 

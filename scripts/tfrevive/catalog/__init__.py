@@ -1,1 +1,1 @@
-"""toolchains.toml as typed pins, releases and targets."""
+"""The catalogue's files as typed pins, releases and targets."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import cast, get_args
 from urllib.parse import unquote
 
@@ -29,7 +30,7 @@ from tfrevive.catalog.model import (
 )
 from tfrevive.catalog.releases import RELEASE_KEYS, read_release
 from tfrevive.core.errors import suggest
-from tfrevive.core.folders import PACKAGE, user_path
+from tfrevive.core.folders import PACKAGE, PINS, PROJECT, user_path
 from tfrevive.core.table import Table
 
 _PIN_KEYS = ("url", "sha256", "checksum-from", "file", "size")
@@ -64,7 +65,7 @@ _OF_WHEELS = ("tensorflow-wheel", "official-wheel", "nvidia-wheels")
 _TENSORFLOWS = ("official-wheel", "tensorflow-wheel", "conda-tensorflow")
 _LIBRARIES = ("nvidia-wheels", "cuda-runtime", "cudnn", "cudnn-runtime")
 _WITH_CUDA = ("capabilities", "cuda", "driver")
-_KEYS = (*_TENSORFLOWS, "python", *_LIBRARIES, *_WITH_CUDA, "glibc", "avx", "evidence")
+_READY_KEYS = ("method", "python", "glibc", "avx", "links-cuda", "evidence")
 
 Tools = Mapping[str, Mapping[str, Tool]]
 
@@ -156,7 +157,7 @@ def _source(entry: Table, name: str) -> Source:
             raise entry.mistake(key, f"does not go with {chosen}", "Remove one of the two.")
     match chosen:
         case "conda":
-            lock = entry.file.parent / "locks" / f"{name}.toml"
+            lock = _locks_of(entry) / f"{name}.toml"
             standalone = bool(entry.get("standalone", bool))
             return Conda(entry.texts("conda"), standalone, lock, entry.texts("without"))
         case "bundled":
@@ -189,6 +190,10 @@ def _pin(entry: Table, origin: str = "unstated") -> Pin:
     )
 
 
+def _locks_of(entry: Table) -> Path:
+    return (PROJECT if entry.file.parent == PINS else entry.file.parent) / "locks"
+
+
 def _origin(entry: Table, default: str = "unstated") -> str:
     if "checksum-from" not in entry:
         return default
@@ -197,7 +202,7 @@ def _origin(entry: Table, default: str = "unstated") -> str:
 
 
 def read_ready(name: str, entry: Table, tools: Tools) -> Ready:
-    entry.allow(_KEYS)
+    entry.allow([*_READY_KEYS, *_TENSORFLOWS, *_LIBRARIES, *_WITH_CUDA])
     kinds = [kind for kind in _TENSORFLOWS if kind in entry]
     if len(kinds) != 1:
         cure = f"Give exactly one of: {', '.join(_TENSORFLOWS)}."
@@ -210,6 +215,7 @@ def read_ready(name: str, entry: Table, tools: Tools) -> Ready:
     cards = entry.need("capabilities", str) if libraries else None
     ready = Ready(
         name=name,
+        method=entry.get("method", str) or "ready",
         tensorflow=tensorflow,
         python=python,
         libraries=libraries,
@@ -218,10 +224,11 @@ def read_ready(name: str, entry: Table, tools: Tools) -> Ready:
         driver=entry.dotted("driver"),
         glibc=entry.dotted("glibc") or "",
         avx=entry.need("avx", bool),
+        links_cuda=bool(entry.get("links-cuda", bool)),
         evidence=entry.get("evidence", str) or "Not tested.",
-        lock=entry.file.parent / "locks" / f"pip-{name}.toml",
+        lock=_locks_of(entry) / f"pip-{name}.toml",
     )
-    if ready.kind == "official" and not ready.wheel:
+    if python is not tensorflow and not ready.wheel:
         raise entry.mistake("python", f"is {python.version}", "Name one that has a listed wheel.")
     return ready
 

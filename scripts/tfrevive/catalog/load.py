@@ -1,4 +1,4 @@
-"""Reads toolchains.toml, and a user's file on top of it, into a Catalog."""
+"""Reads the pins and toolchains.toml, and a user's file on top of them, into a Catalog."""
 
 import re
 from dataclasses import replace
@@ -28,27 +28,31 @@ from tfrevive.catalog.model import (
     method_of,
 )
 from tfrevive.core.errors import suggest
-from tfrevive.core.folders import PROJECT
+from tfrevive.core.folders import PINS, PROJECT
 from tfrevive.core.table import Table, read_toml
 
 _REQUIRED = {
     "bazel": ("tensorflow", "bazel", "python", "host-gcc"),
     "retarget": METHOD_KEYS["retarget"],
 }
-_PINS = ("requirements", "gpu-requirements", "constraints")
-_SECTIONS = ("format", "targets", "ready", *_PINS, "limits", "unfit-wheels", *KINDS)
+_FOR_PIP = ("requirements", "gpu-requirements", "constraints")
+_SECTIONS = ("format", "targets", "ready", *_FOR_PIP, "limits", "unfit-wheels", *KINDS)
 _LISTS = ("capabilities", "features", "patches")
 Targets = dict[str, dict[str, Setting]]
+
+
+def shipped_files() -> list[Path]:
+    return [*sorted(PINS.glob("*.toml")), PROJECT / "toolchains.toml"]
 
 
 def load_catalog(user_file: Path | None = None) -> Catalog:
     targets: Targets = {}
     tools: dict[str, dict[str, Tool]] = {kind: {} for kind in KINDS}
-    pins: dict[str, dict[SpecifierSet, tuple[str, ...]]] = {section: {} for section in _PINS}
+    pins: dict[str, dict[SpecifierSet, tuple[str, ...]]] = {section: {} for section in _FOR_PIP}
     ready: dict[str, Table] = {}
     limits: list[Limit] = []
     unfit: dict[SpecifierSet, str] = {}
-    for file in filter(None, (PROJECT / "toolchains.toml", user_file)):
+    for file in filter(None, (*shipped_files(), user_file)):
         top = read_toml(file).allow(_SECTIONS)
         for kind in KINDS:
             for label, entry in _entries(top.table(kind)):
@@ -58,7 +62,7 @@ def load_catalog(user_file: Path | None = None) -> Catalog:
         for name, entry in _entries(top.table("targets")):
             targets[name] = _target(name, entry, targets)
         ready |= _entries(top.table("ready"))
-        for section in _PINS:
+        for section in _FOR_PIP:
             if file == user_file:
                 _check_requirements(top.table(section))
             pins[section] |= _requirements(top.table(section))

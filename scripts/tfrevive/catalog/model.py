@@ -323,22 +323,22 @@ class Target:
     capabilities: tuple[str, ...]
     """Lowest first. Empty without CUDA."""
     march: str
-    xla: bool
-    system: str
-    features: tuple[str, ...]
-    patches: tuple[Path, ...]
-    replaced: tuple[str, ...]
+    xla: bool = False
+    system: str = "Linux"
+    features: tuple[str, ...] = ()
+    patches: tuple[Path, ...] = ()
+    replaced: tuple[str, ...] = ()
     """The repositories that the user supplies."""
     base: str
     """The catalogue's target that it was resolved from."""
-    overrides: tuple[str, ...]
+    overrides: tuple[str, ...] = ()
     """The KEY=VALUE settings that it was resolved with."""
     method: str = "bazel"
-    """How it is made: bazel or retarget. A ready build is described by a target too, as ready."""
+    """Names the kind of route that makes it. A ready build is described by a target too."""
 
-    @property
-    def retargets(self) -> bool:
-        return self.method == "retarget"
+    def takes(self, key: str) -> bool:
+        """Whether --set can change that."""
+        return key in METHOD_KEYS.get(self.method, ())
 
     @property
     def backend(self) -> Backend:
@@ -354,45 +354,6 @@ class Target:
         return self.tools.get("nvcc-gcc", host).folder(Path()) != host.folder(Path())
 
 
-@dataclass(frozen=True, kw_only=True)
-class Ready:
-    """A TensorFlow that someone else has built, with all that it needs in order to run."""
-
-    name: str
-    tensorflow: Tool
-    python: Tool
-    """A build from conda-forge comes with its Python, so both are one tool."""
-    libraries: tuple[Tool, ...]
-    capabilities: SpecifierSet | None
-    """The cards that TensorFlow, cuDNN and cuBLAS all have code for. None without CUDA."""
-    cuda: str | None
-    driver: str | None
-    glibc: str
-    avx: bool
-    evidence: str
-    lock: Path
-    """Of the Python packages that pip adds. An entry of the user's own need not have one."""
-
-    @property
-    def kind(self) -> Literal["official", "conda-forge"]:
-        return "conda-forge" if isinstance(self.tensorflow.source, Conda) else "official"
-
-    @property
-    def wheel(self) -> Pin | None:
-        tag = "-cp{}{}-".format(*self.python.version.split("."))
-        pins = self.tensorflow.pins if self.kind == "official" else ()
-        return next((pin for pin in pins if tag in pin.file), None)
-
-    @property
-    def pins(self) -> list[Pin]:
-        """Every file that it is made of, but for the Python packages that pip adds."""
-        others = [pin for tool in (self.python, *self.libraries) for pin in tool.pins]
-        return [*filter(None, [self.wheel]), *others]
-
-    def serves(self, capability: str) -> bool:
-        return self.capabilities is not None and Version(capability) in self.capabilities
-
-
 @dataclass(frozen=True)
 class Setting:
     """One value of a target as written, and where, so that a mistake can be pointed at."""
@@ -403,6 +364,45 @@ class Setting:
     """What a relative path is relative to."""
     for_other_release: bool = False
     """Whether it comes from a target's base, and the release was chosen after it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ready:
+    """A TensorFlow that someone else has built, with all that it needs in order to run."""
+
+    name: str
+    method: str
+    """Names the kind of route that installs it."""
+    tensorflow: Tool
+    python: Tool
+    """A build from conda-forge comes with its Python, so both are one tool."""
+    libraries: tuple[Tool, ...]
+    capabilities: SpecifierSet | None
+    """The cards that TensorFlow, cuDNN and cuBLAS all have code for. None without CUDA."""
+    cuda: str | None
+    driver: str | None
+    glibc: str
+    avx: bool
+    links_cuda: bool
+    """Whether it cannot even be imported without its libraries and the driver."""
+    evidence: str
+    lock: Path
+    """Of the Python packages that pip adds. An entry of the user's own need not have one."""
+
+    @property
+    def wheel(self) -> Pin | None:
+        tag = "-cp{}{}-".format(*self.python.version.split("."))
+        pins = () if isinstance(self.tensorflow.source, Conda) else self.tensorflow.pins
+        return next((pin for pin in pins if tag in pin.file), None)
+
+    @property
+    def pins(self) -> list[Pin]:
+        """Every file that it is made of, but for the Python packages that pip adds."""
+        others = [pin for tool in (self.python, *self.libraries) for pin in tool.pins]
+        return [*filter(None, [self.wheel]), *others]
+
+    def serves(self, capability: str) -> bool:
+        return self.capabilities is not None and Version(capability) in self.capabilities
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,1 +1,1 @@
-"""What tasks.py and noxfile.py call: options in, text and exit codes out."""
+"""Turns a command line into Options, and a failure into a message and an exit code."""

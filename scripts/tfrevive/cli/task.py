@@ -1,6 +1,5 @@
 """Makes an Invoke task from a function of Options and the names of its flags."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from inspect import Parameter, Signature
@@ -10,41 +9,10 @@ from invoke.context import Context
 from invoke.tasks import Task
 
 from tfrevive.cli.exits import reporting
-from tfrevive.cli.options import Options
 from tfrevive.core.errors import BadInput, ReviveError
+from tfrevive.workflows.options import Options
 
-_HELP = {
-    "target": "Which target; `targets` lists them. Default: cc30, or what fits a wheel.",
-    "profile": "A file from `profile`: the machine that will run the wheel.",
-    "toolchains": "A TOML file that adds to or overrides the catalogue.",
-    "set": "KEY=VALUE, to override one key of the target. Repeatable.",
-    "force": "Go on despite a refused plan or a failed precaution.",
-    "json": "Print JSON, and nothing else, on standard output.",
-    "mirror": "A folder or address to try first for every download.",
-    "offline": "Take files only from the cache and --mirror.",
-    "jobs": "How many compilers to run at once. Default: from cores and free memory.",
-    "bazel_arg": "One more flag for `bazel build`. Repeatable.",
-    "disk_cache": "A folder for Bazel's disk cache, or `none`. Default: inside the cache.",
-    "remote_cache": "The address of a Bazel remote cache.",
-    "remote_executor": "The address of a Remote Execution cluster.",
-    "artifact": "`wheel` (the default), `libtensorflow`, `cc`, `framework`, `lite`, `lite-c`, or a"
-    " Bazel label.",
-    "tests": "A Bazel pattern of tests to run. Repeatable. Default: the kernel tests.",
-    "wheel": "The wheel: a file, NAME==VERSION or an address. Default: the newest under dist/.",
-    "into": "The folder for the environment: a new one, or an earlier installation.",
-    "kernel": "Also register the environment with Jupyter.",
-    "gpu": "The name or PCI id of a card that is elsewhere, or nvidia-smi's table.",
-    "cpu": "The name or the flags of a processor that is elsewhere.",
-    "route": "One of the routes that `doctor` lists. Default: the first.",
-    "with_": "One more package to install, such as pandas. Repeatable.",
-    "to": "Where to write.",
-    "log": "The log, or - for standard input.",
-    "downloads": "Also remove downloads, which may not be obtainable again.",
-    "yes": "Do not ask first.",
-}
-_REPEATABLE = ("set", "bazel_arg", "tests", "with_")
-# `install` and `bundle` run the steps of `build`, whose cures offer a flag that they lack.
-_WITH_FORCE = re.compile(r", or [^,.]*--force[^.]*| ?(?<![^.\n]) ?[^.\n]*--force[^.]*\.")
+_FLAGS = {field.name: field for field in fields(Options)}
 
 Body = Callable[..., None]
 
@@ -57,20 +25,21 @@ def task(*flags: str) -> Callable[[Callable[[Options], None]], Task[Body]]:
                 try:
                     body(Options(**values, dry=context.config.run.dry))
                 except ReviveError as error:
-                    if "force" not in flags:
-                        error.cure = _WITH_FORCE.sub("", error.cure)
+                    if error.can_force and "force" in flags:
+                        error.cure += " To go on regardless, add --force."
                     raise
 
         # Invoke reads the flags from the signature, and their types from the defaults.
-        defaults = {field.name: field.default for field in fields(Options)}
+        repeatable = [name for name in flags if _FLAGS[name].default == ()]
+        defaults = {name: None if name in repeatable else _FLAGS[name].default for name in flags}
         parameters = [Parameter("context", Parameter.POSITIONAL_ONLY)]
         parameters += [Parameter(f, Parameter.KEYWORD_ONLY, default=defaults[f]) for f in flags]
         vars(reported)["__signature__"] = Signature(parameters)
         reported.__name__, reported.__doc__ = body.__name__, body.__doc__
         return Task(
             reported,
-            help={name: _HELP[name] for name in flags},
-            iterable=[name for name in flags if name in _REPEATABLE],
+            help={name: _FLAGS[name].metadata["help"] for name in flags},
+            iterable=repeatable,
             # Invoke would hand out short flags that shadow its own, such as -h.
             auto_shortflags=False,
         )

@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 from tfrevive.cli.exits import reporting
-from tfrevive.cli.install import report
 from tfrevive.mirror.work_folders import working_in
 from tfrevive.workflows.bundle import unbundle
+from tfrevive.workflows.environment import report
 
 
 def main(bundle: str, work: str, folder: str, *flags: str) -> None:

@@ -2,11 +2,15 @@
 
 import io
 import json
+import os
 import re
+import shlex
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 from tfrevive.core.secrets import scrubbed, without_credentials
 
@@ -21,13 +25,31 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], without_credentials(text))
 
 
+def program() -> list[str]:
+    """The words with which the user has started tf-revive. scripts/run notes its own."""
+    started, script = Path(sys.argv[0]), os.environ.get("TF_REVIVE_RUN")
+    as_module = "tfrevive" in started.parts[-3:] and not script
+    name = "tf-revive" if started.name == "tf-revive" or as_module else "invoke"
+    return [script, name] if script else [name]
+
+
+def with_program(cure: str) -> str:
+    """A cure writes each command as `invoke TASK`. This gives it the form that the user typed."""
+    return re.sub(r"(?:(?<=`)|(?<=FILE \| ))invoke(?= )", lambda _: shlex.join(program()), cure)
+
+
+def _with_programs(table: dict[str, Any]) -> dict[str, Any]:
+    return {**table, "cure": with_program(table["cure"])} if "cure" in table else table
+
+
 def show(text: str) -> None:
     print(printable(text), flush=True)
 
 
 def show_json(value: object) -> None:
     _answers.append(value)
-    print(json.dumps(scrubbed(value), indent=2), flush=True)
+    plain = json.loads(json.dumps(scrubbed(value)), object_hook=_with_programs)
+    print(json.dumps(plain, indent=2), flush=True)
 
 
 def show_refusal_as_json(cause: str, cure: str) -> None:

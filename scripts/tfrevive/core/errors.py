@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from tfrevive.core.console import with_program
+
 _DOTTED = re.compile(r"(.*?)(\d{1,9}(?:\.\d{1,9})+)(.*)")
 _WHOLE = re.compile(r"(.*?)(\d{1,9})()")
 
@@ -14,13 +16,15 @@ class ReviveError(Exception):
 
     exit_code = 1
 
-    def __init__(self, cause: str, cure: str) -> None:
+    def __init__(self, cause: str, cure: str, can_force: bool = False) -> None:
         super().__init__(cause, cure)
         self.cause = cause
         self.cure = cure
+        self.can_force = can_force
+        """Whether --force would go on. Only a task that has that flag offers it."""
 
     def __str__(self) -> str:
-        return f"{self.cause}\n{self.cure}"
+        return f"{self.cause}\n{with_program(self.cure)}"
 
 
 class BadInput(ReviveError):

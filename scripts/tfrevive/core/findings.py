@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from tfrevive.core.console import with_program
+
 Severity = Literal["error", "warning", "info"]
 
 
@@ -16,7 +18,7 @@ class Finding:
 
     def __str__(self) -> str:
         headline = f"{self.severity} [{self.id}]: {self.cause}"
-        return f"{headline}\n  {self.cure}" if self.cure else headline
+        return f"{headline}\n  {with_program(self.cure)}" if self.cure else headline
 
 
 def errors_in(findings: Iterable[Finding]) -> list[Finding]:

@@ -7,8 +7,9 @@ from pathlib import Path
 import platformdirs
 
 PACKAGE = Path(__file__).resolve().parent.parent
-# Holds tasks.py, noxfile.py and toolchains.toml: inside the package once installed.
+# Holds tasks.py, noxfile.py and the catalogue: inside the package once installed.
 PROJECT = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parent.parent
+PINS = PROJECT / "pins"
 # Where caches of format 1 marked their downloads.
 FETCHED = ".fetched"
 TAG = "CACHEDIR.TAG"

@@ -76,7 +76,7 @@ def require_unix() -> None:
     if not hasattr(os, "killpg"):
         raise ReviveError(
             "This task needs Linux or macOS, and cannot run on Windows.",
-            "Run it under WSL 2 or on Linux. `tf-revive doctor` says which suits your card.",
+            "Run it under WSL 2 or on Linux. `invoke doctor` says which suits your card.",
         )
 
 

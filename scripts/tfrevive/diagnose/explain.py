@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
+from tfrevive.core.console import with_program
 from tfrevive.core.errors import BadInput
 from tfrevive.core.findings import Finding
 from tfrevive.diagnose.clues import Clues, clues_around, clues_for
@@ -45,7 +46,7 @@ class Diagnosis(Finding):
             rows.append("read there: " + ", ".join(map(" ".join, self.versions.items())))
         if self.follows:
             rows.append(f"This probably follows from [{self.follows}]; cure that first.")
-        return "\n  ".join([*rows, self.cure])
+        return "\n  ".join([*rows, with_program(self.cure)])
 
 
 def explain_file(path: Path, start: int = 0) -> list[Finding]:

@@ -13,7 +13,7 @@ BEHIND, AHEAD = 2048, 4096
 # The spare kilobyte allows for a tag or a colour code that a block's edge cuts in two.
 OVERLAP = BEHIND + AHEAD + 1024
 
-_PIPE = "Pipe its text in: {} FILE | invoke explain --log -"
+_PIPE = "Pipe its text in: `{} FILE | invoke explain --log -`"
 _COPY = "Copy the text of the log into a plain text file, and name that."
 _FORMATS = {
     (b"\x1f\x8b",): ("compressed with gzip", _PIPE.format("zcat")),

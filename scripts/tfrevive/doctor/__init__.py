@@ -1,1 +1,1 @@
-"""Says what to build for a machine, if anything, and what stands in the way."""
+"""Words a ranking of routes as advice for a machine, or as the cure for a log."""

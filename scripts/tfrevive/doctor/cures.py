@@ -7,21 +7,27 @@ from tfrevive.catalog.model import Target
 from tfrevive.core.findings import Finding
 from tfrevive.diagnose.explain import Diagnosis
 from tfrevive.diagnose.knowledge import Fit, load_knowledge
-from tfrevive.doctor.driver_cures import matching_library, newer_driver, right_branch
-from tfrevive.doctor.platforms import platform_finding
-from tfrevive.doctor.practice import Practice
-from tfrevive.doctor.release_routes import series_of
-from tfrevive.doctor.route_cures import Case, quickest, ready_install, suitable_tools
-from tfrevive.machine.described import Patient, logged_patient
+from tfrevive.doctor.obstacles import platform_finding
+from tfrevive.doctor.route_cures import (
+    CureInput,
+    matching_library,
+    newer_driver,
+    quickest,
+    ready_install,
+    right_branch,
+    suitable_tools,
+)
+from tfrevive.machine.described import Machine, logged_machine
+from tfrevive.routes.model import Context
 
 
 def fitted(
-    findings: Sequence[Finding], practice: Practice, failed: Target | None = None
+    findings: Sequence[Finding], context: Context, failed: Target | None = None
 ) -> list[Finding]:
     """`failed` is what tf-revive was building, if the log is of that."""
     faults = load_knowledge().faults
     illegal = any(faults[it.id].fit == "cpu" for it in findings if isinstance(it, Diagnosis))
-    cases: dict[tuple[Patient, str | None], Case] = {}
+    cases: dict[tuple[Machine, str | None], CureInput] = {}
 
     def fit(finding: Finding) -> Finding:
         if not isinstance(finding, Diagnosis):
@@ -30,20 +36,22 @@ def fitted(
         clues = _clues_of(failed) if failed else finding.clues
         sentences = []
         if clues and "SYCL" not in clues:
-            patient, release = logged_patient(clues, illegal), clues.get("TensorFlow")
-            case = cases.setdefault((patient, release), Case(patient, practice, release, failed))
+            machine, release = logged_machine(clues, illegal), clues.get("TensorFlow")
+            case = cases.setdefault(
+                (machine, release), CureInput(machine, context, release, failed)
+            )
             sentences = _sentences(fault.fit, case, clues) if fault.fit else []
             # A card's name gives its capability, which decides the rest of the cure.
-            if (card := patient.main_card) and card.capability:
+            if (card := machine.main_card) and card.capability:
                 clues = {**clues, "capability": card.capability}
         return replace(finding, cure=fault.cure_for(clues, " ".join(sentences)))
 
     return list(map(fit, findings))
 
 
-def _sentences(fit: Fit, case: Case, clues: Mapping[str, str]) -> list[str]:
+def _sentences(fit: Fit, case: CureInput, clues: Mapping[str, str]) -> list[str]:
     """There are none if the log says too little."""
-    profile = case.patient.profile
+    profile = case.machine.profile
     if fit in ("card", "cpu") and (foreign := platform_finding(profile)):
         return [foreign.cause, *foreign.cure.split()]
     # Another system has other drivers, and its builds use its own tools.
@@ -70,13 +78,10 @@ def _sentences(fit: Fit, case: Case, clues: Mapping[str, str]) -> list[str]:
 
 def _clues_of(target: Target) -> dict[str, str]:
     """The plan knows more than the log of its build can say. Only Linux has other routes."""
-    if (
-        target.system != "Linux"
-        or target.backend == "sycl"
-        or not target.tools["tensorflow"].number
-    ):
+    number = target.tools["tensorflow"].number
+    if target.system != "Linux" or target.backend == "sycl" or not number:
         return {}
-    clues = {"TensorFlow": series_of(target), "CPU": f"-march={target.march}"}
+    clues = {"TensorFlow": f"{number.major}.{number.minor}", "CPU": f"-march={target.march}"}
     if target.capabilities:
         clues |= {"capability": target.capabilities[0], "cards": ",".join(target.capabilities)}
     return clues

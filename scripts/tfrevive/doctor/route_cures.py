@@ -1,57 +1,77 @@
-"""Cures that name a route, for the release and the machine in a log."""
+"""Cures that name a route or a driver, for the release and the machine in a log."""
 
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from tfrevive.catalog.model import Target
-from tfrevive.doctor.practice import Practice
-from tfrevive.doctor.release_routes import Offer, offer, same_interface
-from tfrevive.doctor.routes import Route
-from tfrevive.machine.described import UNNAMED_CARD, Patient
-from tfrevive.machine.profile import Card
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
-_WAYS = {
-    "official": "the official TensorFlow {}, which installs in minutes",
-    "conda-forge": "conda-forge's TensorFlow {}, which installs in minutes",
-    "retarget": "the official TensorFlow {} retargeted to the card, which takes minutes",
-    "source": "a build of TensorFlow {} from source, which takes hours",
-}
+from tfrevive.catalog.model import Target
+from tfrevive.machine.cards import last_driver_of
+from tfrevive.machine.described import UNNAMED_CARD, Machine
+from tfrevive.machine.profile import Card
+from tfrevive.plan.profile_rules import reaches
+from tfrevive.routes.model import Context, Route
+from tfrevive.routes.rank import Request, rank
+
 _TOOLS = {"bazel": "Bazel", "host-gcc": "GCC", "python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}
 
 
 @dataclass(frozen=True)
-class Case:
-    patient: Patient
-    practice: Practice
+class Offer:
+    """Each list has the quickest first."""
+
+    every: Sequence[Route]
+    keeping: Sequence[Route]
+    """Those that have the log's release."""
+
+
+@dataclass(frozen=True)
+class CureInput:
+    machine: Machine
+    context: Context
     release: str | None
+    """Such as 2.2."""
     failed: Target | None = None
     """What tf-revive itself was building, which is no use to offer again."""
 
     @cached_property
     def offered(self) -> Offer:
-        return self.offered_for("cuda" if self.patient.main_card else "cpu")
+        return self.offered_for("cuda" if self.machine.main_card else "cpu")
 
     def offered_for(self, backend: str) -> Offer:
-        found = offer(self.patient, self.practice, self.release, backend)
-        return only(found, lambda route: not self.failed or route.target.tools != self.failed.tools)
+        def routes(releases: str) -> list[Route]:
+            request = Request(self.machine, SpecifierSet(releases), backend=backend)
+            ranking = rank(request, self.context)
+            found = ranking.on_cpu if backend == "cpu" else ranking.on_gpu
+            return [
+                route
+                for route in found
+                if not self.failed or route.target.tools != self.failed.tools
+            ]
+
+        every = routes("")
+        # Code for TensorFlow 1 is more likely to run on another 1.x than on 2.x.
+        every.sort(key=lambda route: (not route.is_quick, not _same_interface(route, self.release)))
+        return Offer(every, routes(f"=={self.release}.*") if self.release else [])
 
 
 def only(found: Offer, wanted: Callable[[Route], bool]) -> Offer:
     return Offer(list(filter(wanted, found.every)), list(filter(wanted, found.keeping)))
 
 
-def quickest(case: Case, found: Offer) -> Iterator[str]:
+def quickest(case: CureInput, found: Offer) -> Iterator[str]:
     """The route to take, the other one where speed and the release conflict, and their needs."""
     if not (first := _best(found, case.release)):
         return
     keeps = first in found.keeping
     route = f"route that keeps TensorFlow {case.release}" if keeps else "route"
-    yield f"For {_subject(case.patient)}, the quickest {route} is {_offered(first)}"
-    yield from _driver_needs(first)
+    yield f"For {_subject(case.machine)}, the quickest {route} is {_offered(first)}"
+    yield from (f"{finding.cause} {finding.cure}" for finding in first.driver_faults)
     named = [first]
-    if _needs_avx(first) and not case.patient.knows_cpu:
+    if _needs_avx(first) and not case.machine.knows_cpu:
         plain = _best(only(found, lambda route: not _needs_avx(route)), case.release)
         yield "That needs a CPU with AVX."
         if plain:
@@ -64,22 +84,22 @@ def quickest(case: Case, found: Offer) -> Iterator[str]:
         yield f"No route has TensorFlow {case.release} for that machine."
     elif not keeps and found.keeping and found.keeping[0] not in named:
         yield f"To keep TensorFlow {case.release}, use {_offered(found.keeping[0])}"
-    elif keeps and found.every and _is_slow(first) > _is_slow(found.every[0]):
+    elif keeps and found.every and found.every[0].is_quick > first.is_quick:
         yield f"If another release will do, use {_offered(found.every[0])}"
-    if not case.patient.profile.cards and not case.failed:
-        yield f"The log names no card. If there is one, ask `{case.practice.program} doctor`."
+    if not case.machine.profile.cards and not case.failed:
+        yield "The log names no card. If there is one, ask `invoke doctor`."
 
 
-def ready_install(case: Case) -> Iterator[str]:
+def ready_install(case: CureInput) -> Iterator[str]:
     """For a TensorFlow that suits the machine and lacks something. Its release must not change."""
-    found = only(case.offered, lambda route: route.is_ready)
-    if case.patient.main_card and (found.keeping or not case.release):
+    found = only(case.offered, lambda route: route.is_quick)
+    if case.machine.main_card and (found.keeping or not case.release):
         yield from quickest(case, Offer(found.keeping or found.every, found.keeping))
 
 
-def suitable_tools(case: Case, uses_cuda: bool) -> Iterator[str]:
+def suitable_tools(case: CureInput, uses_cuda: bool) -> Iterator[str]:
     """For a build whose tools do not suit one another."""
-    if case.patient.profile.cards or case.failed:
+    if case.machine.profile.cards or case.failed:
         yield from _tools_for_machine(case)
         return
     backends = ["cuda"] if uses_cuda else ["cuda", "cpu"]
@@ -89,21 +109,21 @@ def suitable_tools(case: Case, uses_cuda: bool) -> Iterator[str]:
         machine = f"a card of capability {cards}" if cards else "the CPU alone"
         yield f"For {machine}, {_with_tools(build)}"
     if builds:
-        yield f"`{case.practice.program} doctor` names the quickest route for your own machine."
+        yield "`invoke doctor` names the quickest route for your own machine."
 
 
-def _tools_for_machine(case: Case) -> Iterator[str]:
+def _tools_for_machine(case: CureInput) -> Iterator[str]:
     if not (build := _source(case.offered)):
         yield from quickest(case, case.offered)
         return
-    yield f"For {_subject(case.patient)}, {_with_tools(build)}"
-    if quick := _best(only(case.offered, lambda route: not _is_slow(route)), case.release):
+    yield f"For {_subject(case.machine)}, {_with_tools(build)}"
+    if quick := _best(only(case.offered, lambda route: route.is_quick), case.release):
         yield f"The quickest route needs no such build. It is {_offered(quick)}"
-        yield from ["That needs a CPU with AVX."] * (_needs_avx(quick) > case.patient.knows_cpu)
+        yield from ["That needs a CPU with AVX."] * (_needs_avx(quick) > case.machine.knows_cpu)
 
 
 def _source(found: Offer) -> Route | None:
-    return next(filter(_is_slow, found.keeping), None)
+    return next((route for route in found.keeping if not route.is_quick), None)
 
 
 def _best(found: Offer, release: str | None) -> Route | None:
@@ -111,55 +131,101 @@ def _best(found: Offer, release: str | None) -> Route | None:
     kept, fastest = next(iter(found.keeping), None), next(iter(found.every), None)
     if not (kept and fastest and release):
         return kept or fastest
-    is_quicker = _is_slow(kept) > _is_slow(fastest)
-    return fastest if is_quicker and same_interface(fastest.target, release) else kept
+    is_quicker = fastest.is_quick > kept.is_quick
+    return fastest if is_quicker and _same_interface(fastest, release) else kept
 
 
-def _is_slow(route: Route) -> bool:
-    return route.kind == "source"
+def _same_interface(route: Route, release: str | None) -> bool:
+    return not release or route.tensorflow.partition(".")[0] == release.partition(".")[0]
 
 
 def _needs_avx(route: Route) -> bool:
-    return route.kind in ("official", "retarget")
+    return route.needs.cpu_flag == "avx"
 
 
 def _offered(route: Route) -> str:
-    way = _WAYS[route.kind].format(route.target.tools["tensorflow"].version)
-    return f"{way}{' and is experimental' * _is_experimental(route)}: {_quoted(route.command)}."
+    return f"{route.way}{' and is experimental' * route.is_experimental}: {_quoted(route)}."
 
 
 def _with_tools(route: Route) -> str:
     tools = route.target.tools
     *most, last = (f"{name} {tools[key].version}" for key, name in _TOOLS.items() if key in tools)
     return (
-        f"{_quoted(route.command)} builds TensorFlow {tools['tensorflow'].version} with the tools"
+        f"{_quoted(route)} builds TensorFlow {tools['tensorflow'].version} with the tools"
         f" that suit it: {', '.join(most)} and {last}."
-        f"{' That build is experimental.' * _is_experimental(route)}"
+        f"{' That build is experimental.' * route.is_experimental}"
     )
 
 
-def _is_experimental(route: Route) -> bool:
-    return "experimental" in route.target.summary
+def _quoted(route: Route) -> str:
+    """Whoever is advised to build has been building, or wants a release that only a build has."""
+    return f"`{shlex.join(route.command if route.is_quick else route.build_command)}`"
 
 
-def _quoted(command: Sequence[str]) -> str:
-    return f"`{shlex.join(command)}`"
-
-
-def _driver_needs(route: Route) -> Iterator[str]:
-    for finding in route.findings:
-        if finding.id.startswith("runner-driver"):
-            yield f"{finding.cause} {finding.cure}"
-
-
-def _subject(patient: Patient) -> str:
-    cpu = "a CPU without AVX" if patient.lacks_avx else "a CPU with AVX"
-    if not (card := patient.main_card):
-        return f"{cpu}, used alone" if patient.knows_cpu else "the CPU alone"
-    return f"{card_text(card)} beside {cpu}" if patient.knows_cpu else card_text(card)
+def _subject(machine: Machine) -> str:
+    cpu = "a CPU without AVX" if machine.lacks_avx else "a CPU with AVX"
+    if not (card := machine.main_card):
+        return f"{cpu}, used alone" if machine.knows_cpu else "the CPU alone"
+    return f"{card_text(card)} beside {cpu}" if machine.knows_cpu else card_text(card)
 
 
 def card_text(card: Card) -> str:
     if card.name == UNNAMED_CARD:
         return f"a card of capability {card.capability}"
     return f"the {card.name} (capability {card.capability})"
+
+
+def right_branch(case: CureInput) -> Iterator[str]:
+    if card := case.machine.main_card:
+        last = last_driver_of(card)
+        branch = f"branch {last}, the last that serves" if last else "the current one for"
+        yield f"The NVIDIA driver to install is {branch} {card_text(card)}. Then restart."
+
+
+def newer_driver(case: CureInput) -> Iterator[str]:
+    """For a driver that is too old for the CUDA in use."""
+    card, driver = case.machine.main_card, case.machine.profile.driver
+    if card and driver and last_driver_of(card) == Version(driver).major:
+        yield (
+            f"Driver {driver} is of the last branch that serves {card_text(card)}, so keep it and"
+            " use a TensorFlow that has an older CUDA."
+        )
+    elif card:
+        yield from right_branch(case)
+    elif driver:
+        yield f"Install a driver newer than {driver} that still has the card."
+        yield "`invoke doctor` names it."
+    if card and driver:
+        suiting = only(case.offered, lambda route: route.is_quick and not route.driver_faults)
+        if sentences := list(quickest(case, suiting)):
+            yield from (f"What follows works with driver {driver} as it is.", *sentences)
+    elif driver and (cuda := _newest_cuda(case, driver)):
+        yield f"Or keep that driver, which can run CUDA {cuda}."
+
+
+def matching_library(case: CureInput, library: str | None) -> Iterator[str]:
+    """Within one branch, the cure is the same for every card."""
+    card, driver = case.machine.main_card, case.machine.profile.driver
+    if not (driver and library) or Version(library).major == Version(driver).major:
+        return
+    remove = (
+        f"take the libcuda of {library} off the library path. In a container, it is usually in the"
+        " compat folder of CUDA, which LD_LIBRARY_PATH or ldconfig names. Outside one, remove that"
+        " driver's packages."
+    )
+    last = card and last_driver_of(card)
+    if card and last and Version(driver).major > last:
+        yield from right_branch(case)
+    elif card and last and Version(library).major > last:
+        yield f"Branch {last} is the last driver that serves {card_text(card)}."
+        yield f"So keep driver {driver}, and {remove}"
+    else:
+        yield f"The kernel has driver {driver}. If the driver was just changed, restart."
+        yield f"Otherwise {remove}"
+
+
+def _newest_cuda(case: CureInput, driver: str) -> Version | None:
+    toolkits = case.context.catalog.tools["cuda"].values()
+    numbers = (it.number for it in toolkits if it.driver and reaches(driver, it.driver))
+    newest = max(filter(None, numbers), default=None)
+    return newest and Version(f"{newest.major}.{newest.minor}")

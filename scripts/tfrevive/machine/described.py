@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from tfrevive.core.errors import BadInput
 from tfrevive.core.findings import Finding
-from tfrevive.machine.cards import capability_of, is_usable, within_reach
+from tfrevive.machine.cards import capability_of, is_usable, model_of, within_reach
 from tfrevive.machine.examine import examine
 from tfrevive.machine.models import known_capabilities
 from tfrevive.machine.profile import Card, Profile
@@ -24,10 +24,10 @@ _BEYOND_AVX = ("AVX2", "AVX512", "FMA")
 
 
 @dataclass(frozen=True)
-class Patient:
+class Machine:
     source: Literal["machine", "profile", "name"]
     profile: Profile
-    """Of a patient known by name, only what was typed is real: never its size or its libraries."""
+    """Of a machine known by name, only what was typed is real: never its size or its libraries."""
     findings: Sequence[Finding] = ()
     file: str | None = None
     """The profile's path, as it is to be typed."""
@@ -49,14 +49,43 @@ class Patient:
     def lacks_avx(self) -> bool:
         return self.knows_cpu and "avx" not in self.profile.cpu_flags
 
+    @property
+    def backend(self) -> Literal["cuda", "sycl", "cpu"]:
+        """What a TensorFlow would use its GPU through."""
+        may_take_spir = self.profile.spir_gpus or any(map(self._may_take_spir, self.profile.cards))
+        return "cuda" if self.main_card else "sycl" if may_take_spir else "cpu"
 
-def this_patient() -> Patient:
-    return Patient("machine", *examine())
+    @property
+    def unclear_card(self) -> Card | None:
+        """One whose capability is not known, unless another GPU settles the advice."""
+        unknown = (card for card in self.profile.nvidia_cards if not capability_of(card))
+        return next(unknown, None) if self.backend == "cpu" else None
+
+    def with_cpu_of(self, host: Profile) -> "Machine":
+        """Unless a CPU was named."""
+        profile = replace(self.profile, cpu=host.cpu, cpu_flags=host.cpu_flags)
+        return self if self.knows_cpu else replace(self, profile=profile)
+
+    def whole_profile(self, host: Profile) -> Profile:
+        """A name tells only the card and the CPU. The rest is the host's."""
+        said = self.profile
+        whole = replace(host, cards=said.cards, cpu_flags=said.cpu_flags, driver=said.driver)
+        return whole if self.source == "name" else said
+
+    def _may_take_spir(self, card: Card) -> bool:
+        if card.vendor == "amd":
+            return not (model := model_of(card)) or model.chip.spir
+        # Most machines have an Intel GPU, and few owners mean it unless they name it.
+        return card.vendor == "intel" and self.source == "name"
 
 
-def profiled_patient(path: Path) -> Patient:
+def examined_machine() -> Machine:
+    return Machine("machine", *examine())
+
+
+def profiled_machine(path: Path) -> Machine:
     shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-    return Patient("profile", read_profile(path), file=as_argument(shown))
+    return Machine("profile", read_profile(path), file=as_argument(shown))
 
 
 def as_argument(path: Path) -> str:
@@ -64,15 +93,15 @@ def as_argument(path: Path) -> str:
     return f"./{path}" if str(path).startswith(("-", "~")) else str(path)
 
 
-def named_patient(name: str | None, cpu: str | None = None) -> Patient:
-    return Patient("name", *typed_machine(name, cpu))
+def named_machine(name: str | None, cpu: str | None = None) -> Machine:
+    return Machine("name", *typed_machine(name, cpu))
 
 
-def logged_patient(clues: Mapping[str, str], met_illegal_instruction: bool) -> Patient:
+def logged_machine(clues: Mapping[str, str], met_illegal_instruction: bool) -> Machine:
     profile = _with_cpu(clues, met_illegal_instruction)
     system = next((system for name, system in _SYSTEMS.items() if name in clues), "Linux")
     cards, driver = _cards(clues), clues.get("driver")
-    return Patient("name", replace(profile, system=system, cards=cards, driver=driver))
+    return Machine("name", replace(profile, system=system, cards=cards, driver=driver))
 
 
 def _cards(clues: Mapping[str, str]) -> tuple[Card, ...]:
@@ -97,7 +126,7 @@ def _with_cpu(clues: Mapping[str, str], met_illegal_instruction: bool) -> Profil
         descriptions += [f"{name}, no avx", "no avx"]
     for text in filter(None, [*descriptions, name]):
         with suppress(BadInput):
-            patient = named_patient(None, text)
-            if all(finding.id != "cpu-unsettled" for finding in patient.findings):
-                return patient.profile
-    return replace(named_patient(None, "no avx").profile, cpu=None, cpu_flags=frozenset())
+            machine = named_machine(None, text)
+            if all(finding.id != "cpu-unsettled" for finding in machine.findings):
+                return machine.profile
+    return replace(named_machine(None, "no avx").profile, cpu=None, cpu_flags=frozenset())

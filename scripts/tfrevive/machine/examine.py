@@ -21,7 +21,7 @@ def examine(root: Path = ROOT) -> tuple[Profile, list[Finding]]:
     profile = this_machine()
     if profile.system == "Windows":
         cause = "On Windows, neither the cards nor the CPU's flags are examined."
-        cure = 'To ask what Linux would allow there: doctor --gpu "CARD" --cpu "PROCESSOR"'
+        cure = "To ask what Linux would allow there: `invoke doctor --gpu CARD --cpu PROCESSOR`"
         return profile, [Finding("not-examined", "info", cause, cure)]
     if profile.system == "Darwin":
         cards, findings = mac_cards()

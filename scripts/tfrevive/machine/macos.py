@@ -38,7 +38,7 @@ def mac_cards() -> tuple[list[Card], list[Finding]]:
     try:
         listing = ask("system_profiler", "SPDisplaysDataType")
     except Unanswered as reason:
-        cure = "Name the card instead, with `doctor --gpu NAME`."
+        cure = "Name the card instead, with `invoke doctor --gpu NAME`."
         return [], [Finding("system-profiler", "warning", str(reason), cure)]
     return list(filter(None, map(_card, listing.split("Chipset Model:")[1:]))), []
 

@@ -50,7 +50,7 @@ def read_profile(path: Path, text: str | None = None) -> Profile:
     if not {"system", "cpu-flags", "cards"} & top.values.keys():
         raise BadInput(
             f"{path} is not a profile.",
-            "Run `tf-revive profile` on the machine that will use the wheel, and give that file.",
+            "Run `invoke profile` on the machine that will use the wheel, and give that file.",
         )
     top.allow(["format", *(key for key in _keys(Profile) if key not in map(_dashed, _NOT_STORED))])
     architecture = top.need("architecture", str).strip().lower()

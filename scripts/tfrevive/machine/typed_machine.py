@@ -224,7 +224,7 @@ def _assumptions(profile: Profile) -> Finding:
         profile.system, "x86-64 Linux under WSL" if profile.wsl else "x86-64 Linux"
     )
     cause = f"The description says nothing of {listed}. {system} is assumed."
-    cure = "For a full answer, run `tf-revive profile` there and give its file to --profile."
+    cure = "For a full answer, run `invoke profile` there and give its file to --profile."
     if profile.system == "Darwin":
         cure += ' If that Mac runs Linux, add the word "Linux".'
     return Finding("name-only", "info", cause, cure)

@@ -30,7 +30,7 @@ _ALWAYS = (KERNEL_PACKAGE, "wheel")
 
 # Some of the packages are compiled for one Python.
 REQUIREMENTS = f"tf-revive-python{sys.version_info.major}.{sys.version_info.minor}.txt"
-_PROJECT_FILES = ("tasks.py", "noxfile.py", "toolchains.toml", "locks/*.toml")
+_PROJECT_FILES = ("tasks.py", "noxfile.py", "toolchains.toml", "pins/*.toml", "locks/*.toml")
 _WHEEL = b"Wheel-Version: 1.0\nGenerator: tf-revive\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 _OLD_TAGS = {"1": "2.5", "2010": "2.12", "2014": "2.17"}

@@ -13,7 +13,7 @@ from tfrevive.package.distribution import Distribution
 from tfrevive.package.fatbin import CUBIN, PTX
 from tfrevive.package.libraries import library_findings
 from tfrevive.plan.compatibility import XLA_MINIMUM
-from tfrevive.plan.profile_rules import check_avx, check_needs
+from tfrevive.plan.profile_rules import check_needs
 from tfrevive.plan.retarget_tools import driver_for
 
 HEURISTICS = ("xla", "gate", "avx", "cxx11_abi")
@@ -77,12 +77,10 @@ def audit(distribution: Distribution) -> Audit:
 
 def rebuild_cure(distribution: Distribution) -> str:
     target = distribution.target
-    if distribution.is_ready_build:
-        return "Take another of the routes that `doctor` lists, with --route NAME."
-    if distribution.is_for_a_machine:
-        return "`doctor` lists the routes that suit the machine."
+    if distribution.is_for_a_machine or target.base not in distribution.catalog.targets:
+        return "`invoke doctor` lists the routes that suit the machine. Name one with --route."
     card = f" --set capabilities={','.join(target.capabilities)}" if target.capabilities else ""
-    return f"Build one for the card: invoke build --target={target.name}{card}"
+    return f"Build one for the card: `invoke build --target={target.name}{card}`"
 
 
 def _gpu_code(distribution: Distribution) -> Iterator[Finding]:
@@ -138,7 +136,7 @@ def _hints(distribution: Distribution) -> Iterator[Finding]:
     """Guesses from byte patterns, which `smoke` settles by running the wheel."""
     contents, target = distribution.contents, distribution.target
     lowest = min(map(Version, target.capabilities), default=None)
-    settle = "Run `smoke` on it to be sure."
+    settle = "Run `invoke smoke` on it to be sure."
     if lowest and contents.gate and lowest < Version(contents.gate):
         cause = f"Heuristic: its minimum capability looks like {contents.gate}, above {lowest}."
         yield Finding("gate", "warning", cause, settle)
@@ -158,17 +156,15 @@ def _hints(distribution: Distribution) -> Iterator[Finding]:
 def running_findings(distribution: Distribution, machine: Profile) -> Iterator[Finding]:
     """Why it would not even start there."""
     contents, flags = distribution.contents, machine.cpu_flags
-    cure = "`doctor` lists the routes that suit that CPU."
-    if distribution.target.retargets:
-        yield from check_avx(distribution.target, machine, "that machine")
-    elif lacking := missing_flags(distribution.built_for or "", flags):
+    cure = "`invoke doctor` lists the routes that suit that CPU."
+    # A target that has no -march of its own only names the nearest.
+    march = (distribution.built_for or "") if distribution.target.takes("march") else ""
+    if lacking := missing_flags(march, flags):
         names = ", ".join(map(flag_name, lacking))
-        cause = f"It was built with march={distribution.built_for}, and the CPU lacks {names}."
+        cause = f"It was built with march={march}, and the CPU lacks {names}."
         yield Finding("runner-march", "error", cause, cure)
     # A build record is surer than the count of instructions.
-    elif (
-        contents.avx and "avx" not in flags and required_flags(distribution.built_for or "") is None
-    ):
+    elif contents.avx and "avx" not in flags and required_flags(march) is None:
         yield Finding("avx", "error", "It needs a CPU with AVX, and that machine has none.", cure)
     yield from check_needs(machine, contents.newest("GLIBC"), None)
 
@@ -232,14 +228,14 @@ def driver_findings(distribution: Distribution, driver: str | None) -> Iterator[
     if not driver:
         return
     compiler, for_cuda = distribution.contents.ptx_compiler, _driver_for_cuda(distribution)
-    update = "Install a newer driver: `doctor` names the last one for the card."
+    update = "Install a newer driver: `invoke doctor` names the last one for the card."
     if for_cuda and Version(driver) < Version(for_cuda):
         cause = f"This TensorFlow's CUDA needs driver {for_cuda} or later, not {driver}."
-        cure = f"{update} Or take a route that `doctor` lists for this driver."
+        cure = f"{update} Or take a route that `invoke doctor` lists for this driver."
         yield Finding("driver-too-old", "error", cause, cure)
     elif compiler and Version(driver) < driver_for(Version(compiler)):
         cause = f"Driver {driver} does not support this wheel's code, which {compiler} compiled."
-        cure = f"{update} Or retarget on the machine with that driver: install --route retarget"
+        cure = f"{update} Or retarget beside that driver: `invoke install --route retarget`"
         yield Finding("driver-too-old", "error", cause, cure)
 
 

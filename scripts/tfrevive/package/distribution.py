@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tfrevive.catalog.locks import Pin
 from tfrevive.catalog.model import METHOD_TOOLS, Catalog, Ready, Target, is_for, method_of
 from tfrevive.core.errors import BadInput, ReviveError
 from tfrevive.core.files import beside, sha256_of
@@ -23,7 +24,6 @@ from tfrevive.plan.resolve import DEFAULT_TARGET, NONE, ONLY_WITH_CUDA, as_typed
 from tfrevive.plan.retarget_plan import LABEL
 from tfrevive.plan.retarget_tools import OFFICIAL_MARCH
 
-READY = "ready"
 # The names of the target for a wheel that has none: for a machine that is known, and for none.
 THE_MACHINE, ANY_MACHINE = "the-machine", "any-machine"
 
@@ -41,16 +41,13 @@ class Distribution:
     """Where its CUDA libraries are, if it is installed."""
     built_for: str | None = None
     """The -march that its build record states."""
+    pin: Pin | None = None
+    """The catalogue's download, if it is installed from that. Its binaries are read afterwards."""
 
     @property
     def is_for_a_machine(self) -> bool:
         """Whether neither a flag nor a record has given it a target."""
         return self.target.name in (THE_MACHINE, ANY_MACHINE)
-
-    @property
-    def is_ready_build(self) -> bool:
-        """Whether it was chosen as one. A wheel that was given has a target of the catalogue."""
-        return self.target.method == READY
 
     @property
     def for_cpu_alone(self) -> bool:

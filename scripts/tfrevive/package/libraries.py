@@ -21,7 +21,7 @@ from tfrevive.plan.tool_choice import find_tool
 
 FAMILIES = {"cuDNN": "libcudnn*.so*", "cuBLAS": "libcublas*.so*"}
 _NAMES = {"cuda": "CUDA", "cudnn": "cuDNN"}
-_ANOTHER = "`doctor` lists the builds whose libraries all have code for the card."
+_ANOTHER = "`invoke doctor` lists the builds whose libraries all have code for the card."
 
 
 def libraries_for(distribution: Distribution) -> list[Tool]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -26,13 +26,25 @@ _BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 
 @dataclass(frozen=True, kw_only=True)
 class Sharing:
-    """Where Bazel may keep results, and who else may do the work."""
+    """Where Bazel may find downloads and keep results, and who else may do the work."""
 
     disk_cache: Path | Literal["none"] | None = None
     """By default it is in the cache, unless a remote service takes its place."""
     remote_cache: str | None = None
     remote_executor: str | None = None
+    mirror: Path | None = None
     offline: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildOptions:
+    """What the flags say about a build, beyond its target."""
+
+    jobs: int | None = None
+    bazel_args: Sequence[str] = ()
+    sharing: Sharing = field(default_factory=Sharing)
+    artifact: str = "wheel"
+    force: bool = False
 
 
 def at_least(layout: Layout, version: str) -> bool:
@@ -80,13 +92,7 @@ def disk_cache(layout: Layout, sharing: Sharing) -> Path | None:
     return folder if folder != "none" and at_least(layout, OLDEST_WITH_CACHES) else None
 
 
-def local_flags(
-    layout: Layout,
-    machine: Profile,
-    mirror: Path | None,
-    sharing: Sharing,
-    heap: int = BAZEL_HEAP_MB,
-) -> Iterator[str]:
+def local_flags(layout: Layout, machine: Profile, sharing: Sharing, heap: int) -> Iterator[str]:
     cache, memory = layout.cache, _compiler_memory(machine, heap)
     if at_least(layout, "0.26"):
         yield f"--local_ram_resources={memory}"
@@ -94,7 +100,7 @@ def local_flags(
         yield f"--local_resources={memory},{machine.cores},1.0"
     if at_least(layout, OLDEST_WITH_CACHES):
         yield f"--repository_cache={cache.bazel_downloads}"
-        yield from (f"--distdir={folder}" for folder in (mirror, cache.downloads) if folder)
+        yield from (f"--distdir={folder}" for folder in (sharing.mirror, cache.downloads) if folder)
     # Every action's key holds PATH, which names the work folder, which names the toolchain.
     if results := disk_cache(layout, sharing):
         yield f"--disk_cache={results}"

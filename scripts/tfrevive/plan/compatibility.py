@@ -31,7 +31,6 @@ def check_tools(catalog: Catalog, target: Target, tools: Path, xcode: str | None
         *check_abi(target, tools),
         *_cudnn(target),
         *_features(target),
-        *_retargeting(target),
     ]
 
 
@@ -98,13 +97,6 @@ def _features(target: Target) -> Iterator[Finding]:
     if target.xla and target.capabilities and Version(target.capabilities[0]) < XLA_MINIMUM:
         cause = f"XLA needs capability {XLA_MINIMUM}, and can abort on {target.capabilities[0]}."
         yield Finding("xla-capability", "error", cause, "Use --set xla=false.")
-
-
-def _retargeting(target: Target) -> Iterator[Finding]:
-    if target.retargets and Version(target.capabilities[0]) != LOWEST_CAPABILITY:
-        cause = f"Retargeting is for {LOWEST_CAPABILITY}, not for {target.capabilities[0]} alone."
-        cure = "The official wheel serves 3.5 and later as it is. Ask `doctor` for the best one."
-        yield Finding("retarget-needless", "error", cause, cure)
 
 
 def check_versions(

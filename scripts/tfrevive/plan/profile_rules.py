@@ -17,8 +17,7 @@ from tfrevive.machine.cards import (
 )
 from tfrevive.machine.march import best_march, flag_name, has_flag, missing_flags, required_flags
 from tfrevive.machine.profile import Card, Profile
-from tfrevive.plan.resolve import DEFAULT_TARGET, resolve_target
-from tfrevive.plan.retarget_tools import OLDEST_COMPILER
+from tfrevive.plan.resolve import resolve_target
 
 # The catalogue's compilers link against this release of glibc, whatever the builder has.
 SYSROOT_GLIBC = "2.17"
@@ -26,7 +25,7 @@ LAST_CUDA_MACOS = "10.13"
 # The newest capability that one toolkit and one driver serve along with an old one: CUDA 10 is
 # the last for 3.0, and driver 470 the last for 3.5 and 3.7.
 _COMPANIONS = {"3.0": Version("7.5"), "3.5": Version("8.6"), "3.7": Version("8.6")}
-_ASK_DOCTOR = "`tf-revive doctor --profile FILE` names a target that suits it."
+_ASK_DOCTOR = "`invoke doctor --profile FILE` names a target that suits it."
 
 
 def profile_settings(profile: Profile) -> dict[str, str]:
@@ -50,7 +49,7 @@ def fitted(
     settings = profile_settings(within_reach(profile))
     if target.backend != "cuda":
         settings.pop("capabilities", None)
-    if target.retargets:
+    if not target.takes("march"):
         del settings["march"]
     in_order = [*target.overrides, *map("=".join, settings.items()), *overrides]
     return resolve_target(catalog, target.base, in_order, called=target.name)
@@ -58,26 +57,22 @@ def fitted(
 
 def check_run_profile(target: Target, profile: Profile) -> list[Finding]:
     """An error is something that only another wheel cures; what can be installed is a warning."""
-    if (profile.system, profile.architecture) != (target.system, "x86_64"):
-        cause = (
-            f"{target.name} makes a wheel for {target.system} on x86_64, and the profile is of"
-            f" {profile.system} on {profile.architecture}."
-        )
-        return [Finding("runner-platform", "error", cause, _ASK_DOCTOR)]
-    if target.retargets:
-        # The Python and the libraries that `install` adds need this glibc.
-        needs = check_needs(profile, SYSROOT_GLIBC, None)
-        return [*check_avx(target, profile, "that machine"), *needs, *check_gpu(target, profile)]
-    cpu = [*_cpu(target.march, profile), *check_cpu_floor(target, profile)]
-    return [*cpu, *_libraries(target, profile), *check_gpu(target, profile)]
+    return check_platform(target, profile) or [
+        *_cpu(target.march, profile),
+        *check_cpu_floor(target, profile),
+        *_libraries(target, profile),
+        *check_gpu(target, profile),
+    ]
 
 
-def check_avx(target: Target, profile: Profile, whose: str) -> Iterator[Finding]:
-    """A retargeted wheel keeps the official one's host code."""
-    if "avx" not in profile.cpu_flags:
-        cause = f"The wheel of {target.name} needs a CPU with AVX, and {whose} has none."
-        cure = f"Build from source instead, which takes hours: --target={DEFAULT_TARGET}"
-        yield Finding("needs-avx", "error", cause, cure)
+def check_platform(target: Target, profile: Profile) -> list[Finding]:
+    if (profile.system, profile.architecture) == (target.system, "x86_64"):
+        return []
+    cause = (
+        f"{target.name} makes a wheel for {target.system} on x86_64, and the profile is of"
+        f" {profile.system} on {profile.architecture}."
+    )
+    return [Finding("runner-platform", "error", cause, _ASK_DOCTOR)]
 
 
 def check_cpu_floor(target: Target, profile: Profile) -> Iterator[Finding]:
@@ -93,7 +88,7 @@ def check_cpu_floor(target: Target, profile: Profile) -> Iterator[Finding]:
 
 
 def check_gpu(target: Target, profile: Profile) -> list[Finding]:
-    """The part of check_runner that is about cards and their drivers."""
+    """The part of check_run_profile that is about cards and their drivers."""
     if target.backend != "cuda":
         return list(_spir(profile)) if target.backend == "sycl" else []
     findings = list(_cards(target, profile))
@@ -103,8 +98,6 @@ def check_gpu(target: Target, profile: Profile) -> list[Finding]:
         findings += _macos(profile)
     elif served and cuda.driver:
         findings += check_driver(cuda.version, cuda.driver, served, profile.driver)
-    if served and target.retargets:
-        findings += _older_than_any_compiler(profile.driver)
     # Twin cards would each say the same.
     return list(dict.fromkeys(findings))
 
@@ -174,13 +167,6 @@ def reaches(version: str | None, wanted: str) -> bool:
     return version is not None and Version(version) >= Version(wanted)
 
 
-def _older_than_any_compiler(driver: str | None) -> Iterator[Finding]:
-    if driver and Version(driver) < OLDEST_COMPILER:
-        cause = f"Retargeting needs driver {OLDEST_COMPILER} or later, not {driver}."
-        cure = f"Install branch 470, or build from source: --target={DEFAULT_TARGET}"
-        yield Finding("runner-driver-older", "warning", cause, cure)
-
-
 def _libstdcxx(profile: Profile, need: str, severity: Severity) -> Finding:
     if not profile.glibcxx:
         cure = "Make sure that libstdc++ is installed there, and add glibcxx to the profile."
@@ -188,7 +174,7 @@ def _libstdcxx(profile: Profile, need: str, severity: Severity) -> Finding:
     cause = f"{need}; that machine's libstdc++ ends at {profile.glibcxx}."
     cure = "Install a newer libstdc++ there, or build with an older compiler."
     if severity == "warning":
-        cure += " `audit --profile` measures what the wheel really needs."
+        cure += " `invoke audit --profile FILE` measures what the wheel really needs."
     return Finding("runner-libstdcxx", severity, cause, cure)
 
 
@@ -215,7 +201,7 @@ def _libraries(target: Target, profile: Profile) -> Iterator[Finding]:
             "runner-compiler",
             "warning",
             "With the builder's own compiler, a wheel can need the builder's glibc and libstdc++.",
-            "Build on a system no newer than the profile's, and check with `audit --profile`.",
+            "Build on a system no newer than the profile's, and run `invoke audit --profile FILE`.",
         )
     elif not reaches(profile.glibcxx, gcc.glibcxx):
         need = f"A wheel made by {gcc} can need GLIBCXX_{gcc.glibcxx}"

@@ -50,7 +50,7 @@ def resolve_target(
         if not is_for(method, key):
             cure = f"Leave it out. The keys of {name} are: {', '.join(METHOD_KEYS[method])}."
             raise BadInput(f"--set {key} means nothing to {name}, which is made by {method}.", cure)
-    if method == "retarget":
+    if "ptx-compiler" in written:
         settings = {**written, **given}
         cards = _capabilities(settings["capabilities"])
         tools, march = retarget_tools(catalog, settings, given), OFFICIAL_MARCH

@@ -1,20 +1,30 @@
 """Decides everything about retargeting a wheel, and does none of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+
+from packaging.version import Version
 
 from tfrevive.catalog.locks import Pin
 from tfrevive.catalog.model import Catalog, Target
 from tfrevive.core.files import fingerprint
 from tfrevive.core.findings import Finding, as_warnings
 from tfrevive.core.folders import Cache
+from tfrevive.machine.cards import LOWEST_CAPABILITY
 from tfrevive.machine.profile import Profile
+from tfrevive.plan.bazel_flags import BuildOptions
 from tfrevive.plan.builder_rules import check_cache_path, check_system
 from tfrevive.plan.compatibility import check_tools
 from tfrevive.plan.layout import Layout
-from tfrevive.plan.plan import plan_json
-from tfrevive.plan.profile_rules import check_avx, check_run_profile
-from tfrevive.plan.retarget_tools import check_compiler, compiler_to_use, installed_driver
+from tfrevive.plan.plan import Plan, tool_rows
+from tfrevive.plan.profile_rules import SYSROOT_GLIBC, check_gpu, check_needs, check_platform
+from tfrevive.plan.resolve import DEFAULT_TARGET
+from tfrevive.plan.retarget_tools import (
+    OLDEST_COMPILER,
+    check_compiler,
+    compiler_to_use,
+    installed_driver,
+)
 
 # Raise it when the same inputs would give another wheel.
 METHOD_VERSION = 2
@@ -33,18 +43,7 @@ STEPS = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class RetargetPlan:
-    layout: Layout
-    machine: Profile
-    jobs: int
-    findings: Sequence[Finding]
-    force: bool
-    artifact: str = "wheel"
-
-    @property
-    def target(self) -> Target:
-        return self.layout.target
-
+class RetargetPlan(Plan):
     @property
     def inputs(self) -> dict[str, Pin]:
         """The files that the result is made of, by key."""
@@ -63,11 +62,20 @@ class RetargetPlan:
         inputs += self.target.tools["tensorflow"].does_nothing
         return "0" + fingerprint(METHOD_VERSION, inputs, self.target.capabilities)[:8]
 
-    def to_json(self) -> dict[str, object]:
+    def details(self) -> Mapping[str, object]:
         inputs = {key: {"file": pin.file, "sha256": pin.sha256} for key, pin in self.inputs.items()}
         no_bazel: dict[str, object] = {"configure_env": {}, "bazelrc": [], "command": []}
-        details = {"inputs": inputs, "steps": STEPS, "jobs": self.jobs, **no_bazel}
-        return plan_json(self.target, self.artifact, self.findings, details)
+        return {"inputs": inputs, "steps": STEPS, "jobs": self.jobs, **no_bazel}
+
+    def sections(self) -> Mapping[str, Iterable[str]]:
+        tools = self.target.tools.items()
+        others = {key: tool for key, tool in tools if not tool.content}
+        return {
+            f"capabilities {','.join(self.target.capabilities)}": (),
+            "Inputs": tool_rows({key: tool for key, tool in tools if tool.content}),
+            "Used only to check and to install the wheel": tool_rows(others),
+            f"Steps, with up to {self.jobs} modules compiled at a time": STEPS,
+        }
 
 
 def make_retarget_plan(
@@ -75,19 +83,17 @@ def make_retarget_plan(
     target: Target,
     machine: Profile,
     cache: Cache,
-    *,
-    run_profile: Profile | None = None,
-    jobs: int | None = None,
-    force: bool = False,
+    run_profile: Profile | None,
+    options: BuildOptions,
 ) -> RetargetPlan:
     driver = run_profile.driver if run_profile else installed_driver()
     compiler = compiler_to_use(catalog, target.tools["ptx-compiler"], driver)
     findings = [
         *check_system(target, machine),
-        *check_avx(target, machine, "this machine, which must load the wheel to check it,"),
+        *_avx(target, machine, "this machine, which must load the wheel to check it,"),
         *check_cache_path(cache.root),
         *check_tools(catalog, target, cache.tools, None),
-        *(check_run_profile(target, run_profile) if run_profile else ()),
+        *(_running(target, run_profile) if run_profile else ()),
         *check_compiler(compiler, driver),
         *_cautions(target),
     ]
@@ -95,13 +101,39 @@ def make_retarget_plan(
     return RetargetPlan(
         layout=Layout(replace(target, tools={**target.tools, "ptx-compiler": compiler}), cache),
         machine=machine,
-        jobs=jobs or max(1, min(machine.cores, room // JOB_MEMORY_MB)),
-        findings=as_warnings(findings) if force else findings,
-        force=force,
+        jobs=options.jobs or max(1, min(machine.cores, room // JOB_MEMORY_MB)),
+        findings=as_warnings(findings) if options.force else findings,
+        force=options.force,
     )
 
 
+def check_cards(target: Target, profile: Profile) -> Iterator[Finding]:
+    yield from check_gpu(target, profile)
+    if profile.nvidia_cards and profile.driver and Version(profile.driver) < OLDEST_COMPILER:
+        cause = f"Retargeting needs driver {OLDEST_COMPILER} or later, not {profile.driver}."
+        cure = f"Install branch 470, or build from source: --target={DEFAULT_TARGET}"
+        yield Finding("runner-driver-older", "warning", cause, cure)
+
+
+def _running(target: Target, profile: Profile) -> list[Finding]:
+    # The Python and the libraries that `install` adds need this glibc.
+    needs = [*_avx(target, profile, "that machine"), *check_needs(profile, SYSROOT_GLIBC, None)]
+    return check_platform(target, profile) or [*needs, *check_cards(target, profile)]
+
+
+def _avx(target: Target, profile: Profile, whose: str) -> Iterator[Finding]:
+    """A retargeted wheel keeps the official one's host code."""
+    if "avx" not in profile.cpu_flags:
+        cause = f"The wheel of {target.name} needs a CPU with AVX, and {whose} has none."
+        cure = f"Build from source instead, which takes hours: --target={DEFAULT_TARGET}"
+        yield Finding("needs-avx", "error", cause, cure)
+
+
 def _cautions(target: Target) -> Iterator[Finding]:
+    if Version(target.capabilities[0]) > LOWEST_CAPABILITY:
+        cause = f"Retargeting is for {LOWEST_CAPABILITY}, not for {target.capabilities[0]} alone."
+        cure = "The official wheel serves 3.5 and later as it is. `invoke doctor` names the best."
+        yield Finding("retarget-needless", "error", cause, cure)
     cause = (
         "Retargeting is experimental: its code has run on a virtual card, and never on a real one."
         " The wheel needs a CPU with AVX."

@@ -1,14 +1,13 @@
-"""Decides everything about a build, and does none of it."""
+"""Decides everything about a build from source, and does none of it."""
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tfrevive.catalog.model import Catalog, Conda, Target
 from tfrevive.catalog.releases import ARTIFACTS, is_label, labels_of
-from tfrevive.core.errors import BadInput
 from tfrevive.core.findings import Finding, as_warnings, errors_in
 from tfrevive.core.folders import Cache
 from tfrevive.core.process import clean_environment
@@ -16,19 +15,17 @@ from tfrevive.machine.march import required_flags
 from tfrevive.machine.profile import Profile
 from tfrevive.plan import bazel_flags
 from tfrevive.plan.backends import BACKENDS
-from tfrevive.plan.bazel_flags import Sharing
+from tfrevive.plan.bazel_flags import BuildOptions
 from tfrevive.plan.builder_rules import check_builder, check_march
 from tfrevive.plan.compatibility import check_tools
 from tfrevive.plan.layout import Layout
 from tfrevive.plan.nearest import nearest_plan
-from tfrevive.plan.plan import plan_json
+from tfrevive.plan.plan import Plan, tool_rows
 from tfrevive.plan.profile_rules import check_run_profile
 
 
 @dataclass(frozen=True, kw_only=True)
-class SourcePlan:
-    layout: Layout
-    machine: Profile
+class SourcePlan(Plan):
     environment: Mapping[str, str]
     """All that the build sees, apart from proxy and certificate settings."""
     configure_env: Mapping[str, str]
@@ -39,19 +36,11 @@ class SourcePlan:
     """Bazel flags that go into the bazelrc."""
     bazel: Sequence[str]
     """The program and its start-up options."""
-    jobs: int
     local_flags: Sequence[str]
     user_args: Sequence[str]
-    artifact: str
-    findings: Sequence[Finding]
-    force: bool
     heap_mb: int = bazel_flags.BAZEL_HEAP_MB
     disk_cache: Path | None = None
     offline: bool = False
-
-    @property
-    def target(self) -> Target:
-        return self.layout.target
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -87,8 +76,8 @@ class SourcePlan:
         rest = ("--nobuild", "--symlink_prefix=/", *self.labels)
         return self.bazel_command("build", *rest, startup=[bazel_flags.SHORT_RUN, *startup])
 
-    def to_json(self) -> dict[str, object]:
-        details = {
+    def details(self) -> Mapping[str, object]:
+        return {
             "labels": self.labels,
             "source_tree": str(self.layout.tree),
             "environment": self.environment,
@@ -96,7 +85,22 @@ class SourcePlan:
             "bazelrc": self.bazelrc,
             "command": self.bazel_build(),
         }
-        return plan_json(self.target, self.artifact, self.findings, details)
+
+    def sections(self) -> Mapping[str, Iterable[str]]:
+        target, cards = self.target, ",".join(self.target.capabilities)
+        settings = (
+            f"{f'capabilities {cards}' if cards else target.backend.upper()},"
+            f" -march={target.march}, XLA {'on' if target.xla else 'off'},"
+            f" optional features: {', '.join(target.features) or 'none'}"
+        )
+        return {
+            "\n".join([settings, *(f"patched with {patch}" for patch in target.patches)]): (),
+            "Tools": tool_rows(target.tools),
+            "Environment (nothing else but proxy and certificate settings)": _set(self.environment),
+            f"Answers for ./configure, run in {self.layout.tree}": _set(self.configure_env),
+            f"Lines for {target.release.user_rc}": self.bazelrc,
+            "Command": [" \\\n      ".join(map(shlex.quote, self.bazel_build()))],
+        }
 
 
 def make_source_plan(
@@ -104,22 +108,14 @@ def make_source_plan(
     target: Target,
     machine: Profile,
     cache: Cache,
-    *,
-    run_profile: Profile | None = None,
-    jobs: int | None = None,
-    bazel_args: Sequence[str] = (),
-    mirror: Path | None = None,
-    sharing: Sharing | None = None,
-    artifact: str = "wheel",
-    force: bool = False,
+    run_profile: Profile | None,
+    options: BuildOptions,
 ) -> SourcePlan:
     """`machine` builds. `run_profile`, if there is one, is the machine that the wheel is for."""
-    if target.retargets:
-        cause = f"{target.name} is made from an official wheel, with no source tree and no Bazel."
-        raise BadInput(cause, "Use `build` for it, or name a target that builds from source.")
-    layout, backend, sharing = Layout(target, cache), BACKENDS[target.backend], sharing or Sharing()
+    layout, backend = Layout(target, cache), BACKENDS[target.backend]
+    sharing, bazel_args = options.sharing, options.bazel_args
     # An unknown artifact is refused here, not at the first step that needs its labels.
-    labels_of(artifact, target.release)
+    labels_of(options.artifact, target.release)
     findings = [
         *check_builder(layout, machine),
         *_with_nearest_plan(catalog, layout, machine),
@@ -140,12 +136,12 @@ def make_source_plan(
         recorded={**python, **backend.recorded(layout)} if records else {},
         flags=_flags(layout, machine),
         bazel=[*bazel_flags.startup(layout, heap), *for_java],
-        jobs=jobs or bazel_flags.default_jobs(machine, heap),
-        local_flags=list(bazel_flags.local_flags(layout, machine, mirror, sharing, heap)),
+        jobs=options.jobs or bazel_flags.default_jobs(machine, heap),
+        local_flags=list(bazel_flags.local_flags(layout, machine, sharing, heap)),
         user_args=tuple(word for word in bazel_args if word not in for_java),
-        artifact=artifact,
-        findings=as_warnings(findings) if force else findings,
-        force=force,
+        artifact=options.artifact,
+        findings=as_warnings(findings) if options.force else findings,
+        force=options.force,
         heap_mb=heap,
         disk_cache=bazel_flags.disk_cache(layout, sharing),
         offline=sharing.offline,
@@ -238,3 +234,7 @@ def _flags(layout: Layout, machine: Profile) -> list[str]:
             for name in dict.fromkeys([*release.repositories, *target.replaced])
         ),
     ]
+
+
+def _set(variables: Mapping[str, str]) -> list[str]:
+    return [f"{name}={shlex.quote(value)}" for name, value in variables.items()]

@@ -11,9 +11,11 @@ from pathlib import Path
 from tfrevive.catalog.model import LeftOut
 from tfrevive.core.console import say, step
 from tfrevive.core.elf import open_reader
+from tfrevive.core.ownership import scratch
 from tfrevive.package.reading import NOTICE
+from tfrevive.package.record import put_with_record
 from tfrevive.package.writing import Changes, write_wheel
-from tfrevive.plan.retarget_plan import RetargetPlan
+from tfrevive.plan.retarget_plan import OUTPUT_MB, RetargetPlan
 from tfrevive.retarget.conversion import Converted, compiler_for, convert_all
 from tfrevive.retarget.host_code import ASKS_VERSION
 from tfrevive.retarget.libraries import Library, excuse_for, libraries_in, require_found
@@ -21,7 +23,7 @@ from tfrevive.retarget.modules import Module
 from tfrevive.toolchain.provide import provide, show_licences
 from tfrevive.toolchain.single_file import obtain
 from tfrevive.toolchain.sources import Sources
-from tfrevive.toolchain.space import download_size, require_space
+from tfrevive.toolchain.space import MEGABYTE, download_size, require_space
 
 _NEVER_LOADED = "This relocatable code is input for a linker. No program loads it."
 
@@ -46,6 +48,14 @@ def gather(plan: RetargetPlan, sources: Sources, reserve: int = 0) -> Inputs:
     with step("Fetching and verifying the PTX compiler and the official wheel"):
         library = obtain(compiler, cache, sources, plan.layout.program("python"))
         return Inputs(obtain(wheel, cache, sources, plan.layout.program("python")), library)
+
+
+def make_with_record(plan: RetargetPlan, sources: Sources, folder: Path) -> Path:
+    inputs = gather(plan, sources, OUTPUT_MB * MEGABYTE)
+    with scratch(plan.layout.cache.work / f"wheel-{plan.build_tag}") as staging:
+        wheel, work = make_wheel(plan, inputs, staging)
+        details = {**plan.to_json(), "retarget": work}
+        return put_with_record(wheel, folder, details, plan.layout.cache)
 
 
 def make_wheel(plan: RetargetPlan, inputs: Inputs, folder: Path) -> tuple[Path, dict[str, object]]:

@@ -19,7 +19,7 @@ _PINNED_PYTHON = re.compile(r"(.+)/tools/(python|conda-tensorflow)-[\d.]+-[0-9a-
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class Flags:
     """What the flags said."""
 
     route: str | None = None
@@ -44,7 +44,7 @@ class Choice:
     """Where the environment was made."""
     wheel: str
     """The proper name of the wheel, or of conda's package."""
-    request: Request = Request()
+    request: Flags = Flags()
     ready: str | None = None
     """The ready route that it is, or whose libraries it has."""
     file: str | None = None
@@ -82,7 +82,7 @@ class Choice:
 
 
 def choice_of(
-    distribution: Distribution, into: Path, request: Request, earlier: Choice | None
+    distribution: Distribution, into: Path, request: Flags, earlier: Choice | None
 ) -> Choice:
     """`earlier` is given if its TensorFlow stays, whose wheel need not be there any more."""
     target, path, name = (
@@ -91,15 +91,13 @@ def choice_of(
         distribution.contents.wheel,
     )
     ready = distribution.ready.name if distribution.ready else None
-    if distribution.is_ready_build:
+    if pin := distribution.pin:
         return Choice(
             folder=str(into),
             wheel=path.name,
             request=replace(request, route=ready),
             ready=ready,
-            sha256=distribution.ready.wheel.sha256
-            if distribution.ready and distribution.ready.wheel
-            else None,
+            sha256=pin.sha256,
             capabilities=target.capabilities,
             march=target.march,
             uses_card=target.backend != "cpu",
@@ -144,7 +142,7 @@ def earlier_releases_choice(into: Path, wheel: str, checked: str, catalog: Catal
         folder=pinned[1] if pinned else str(into),
         wheel=wheel if ready else _proper_name(wheel, into / "venv"),
         file=wheel,
-        request=Request(route=ready, gpu=card[1] if card else None, cpu=cpu[1] if cpu else None),
+        request=Flags(route=ready, gpu=card[1] if card else None, cpu=cpu[1] if cpu else None),
         ready=ready,
         settings=settings,
     )

@@ -86,7 +86,7 @@ def comes_with_python(distribution: Distribution) -> bool:
 def python_for(distribution: Distribution) -> Tool:
     """The target's Python, unless the wheel is for another."""
     chosen, wanted = distribution.target.tools["python"], wheel_name(distribution).python
-    if distribution.is_ready_build:
+    if comes_with_python(distribution):
         return chosen
     if not wanted or not chosen.number or f"{chosen.version}.".startswith(f"{wanted}."):
         return chosen

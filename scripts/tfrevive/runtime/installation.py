@@ -26,7 +26,7 @@ from tfrevive.core.secrets import without_credentials
 from tfrevive.package.distribution import Distribution
 from tfrevive.package.reading import package_folders
 from tfrevive.runtime.activation import guard_venvs_own_scripts
-from tfrevive.runtime.choice import Choice, Request, earlier_releases_choice
+from tfrevive.runtime.choice import Choice, Flags, earlier_releases_choice
 from tfrevive.runtime.constraints import (
     CONSTRAINTS,
     OWN_CONSTRAINTS,
@@ -86,7 +86,7 @@ def remembered(into: Path, catalog: Catalog, needed: bool) -> Choice | None:
         match stored:
             case {"format": 1, "choice": {"request": dict()}}:
                 with suppress(TypeError):
-                    request = Request(**stored["choice"]["request"])
+                    request = Flags(**stored["choice"]["request"])
                     return Choice(**{**stored["choice"], "request": request})
     if not any(it.exists() for it in (into / "venv", outgoing(into / "venv"), into / "activate")):
         return None

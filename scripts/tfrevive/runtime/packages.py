@@ -214,7 +214,7 @@ def locked_packages(distribution: Distribution, sources: Sources) -> Sequence[Pi
     """A retargeted wheel shares the lock of the wheel that it was made from."""
     name = wheel_name(distribution)
     made_from = f"{name.distribution}-{name.version.public}-{name.tag}.whl"
-    routes = distribution.catalog.ready.values() if distribution.target.retargets else ()
+    routes = distribution.catalog.ready.values() if name.version.local else ()
     alike = (it for it in routes if it.wheel and it.wheel.file == made_from)
     if not (ready := distribution.ready or next(alike, None)) or not ready.lock.exists():
         return ()

@@ -49,7 +49,7 @@ def suit_old_cpu(
     nothing is lost when such a CPU uses Eigen's kernels.
     """
     # The `march` of a ready build is that of the machine which was described.
-    described = required_flags(distribution.target.march) if distribution.is_ready_build else None
+    described = required_flags(distribution.target.march) if distribution.pin else None
     cpus = [(machine or this_machine()).cpu_flags, *([] if described is None else [described])]
     # An earlier release kept no other trace of the machine that was described.
     if (packages / OLD_CPU).exists() or not all(has_flag("sse4_1", flags) for flags in cpus):

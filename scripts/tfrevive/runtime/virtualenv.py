@@ -32,8 +32,8 @@ INTERPRETER = "python-itself"
 _PINNED_PYTHON = "Leave out --set python=, so that a pinned Python is used."
 _PIP_FOLDERS = ("lib/python3*/site-packages/pip", "lib/python3*/site-packages/pip-*-info")
 _NO_PACKAGE = (
-    "If it could not find a package, check the network. Or run `fetch --wheel W --to DIR` where"
-    " there is one, and pass --mirror DIR here."
+    "If it could not find a package, check the network. Or run `invoke fetch --wheel W --to DIR`"
+    " where there is one, and pass --mirror DIR here."
 )
 
 LARGEST_SCRIPT = 1 << 20

@@ -13,7 +13,7 @@ from tfrevive.core.process import Result
 from tfrevive.diagnose.failure import explained
 from tfrevive.runtime.environment import Environment
 from tfrevive.smoke.probing import probe
-from tfrevive.smoke.report import Check, Unfinished
+from tfrevive.smoke.report import Check, TurnedAway, Unfinished
 
 FAMILIES = (
     "reductions",
@@ -118,6 +118,6 @@ def judged(check: Check, result: Result, detail: str) -> Check:
     from tfrevive.diagnose.explain import explain_text
 
     faults = errors_in(explain_text(_HARMLESS.sub("", result.output)))
-    kind = Unfinished if _TURNED_AWAY in detail else Check
+    kind = TurnedAway if _TURNED_AWAY in detail else Check
     cure = f"{explained(faults)}\n{where}" if faults else where
     return kind(check.name, "failed", check.reason, cure)

@@ -16,7 +16,7 @@ from tfrevive.package.distribution import Distribution
 from tfrevive.runtime.driver import OPENCL_DEVICES, VISIBLE, Driver, ShownCard, ask_driver
 from tfrevive.runtime.environment import Environment, wheel_name
 from tfrevive.smoke.real_card import NAME, CardResult, check_cards, checks_in, is_for
-from tfrevive.smoke.report import Check, Unfinished
+from tfrevive.smoke.report import Check, TurnedAway, Unfinished
 from tfrevive.toolchain.sources import Sources
 
 FORMAT = 1
@@ -28,6 +28,13 @@ class CardTrial:
     to_hide: Sequence[ShownCard]
     checks: list[Check] = field(default_factory=list)
     results: list[CardResult] = field(default_factory=list)
+
+    @property
+    def blames_tensorflow(self) -> bool:
+        """Whether no card works with this one, and another might do better."""
+        verdicts = {result.verdict for result in self.results}
+        turned_away = any(isinstance(check, TurnedAway) for check in self.checks)
+        return "passed" not in verdicts and ("wrong" in verdicts or turned_away)
 
 
 def require_driver(distribution: Distribution, driver: Driver) -> None:
@@ -67,7 +74,7 @@ def _left_idle(distribution: Distribution, driver: Driver) -> Check | None:
     meant = [it for it in driver.installed if it.capability and is_for(distribution, it.capability)]
     if not meant or VISIBLE in driver.variables:
         return None
-    cure = "`doctor` says what the card needs. Then run the same command again."
+    cure = "`invoke doctor` says what the card needs. Then run the same command again."
     problem = driver.problem or "NVIDIA's driver ignores it."
     return Unfinished(NAME, "failed", f"{meant[0].name}: {problem}", cure)
 

@@ -12,8 +12,6 @@ from tfrevive.core.ownership import scratch
 from tfrevive.core.process import Result, run
 from tfrevive.machine.march import CPUS
 from tfrevive.machine.profile import Profile
-from tfrevive.package.distribution import READY
-from tfrevive.plan.resolve import DEFAULT_TARGET
 from tfrevive.runtime.environment import Environment, is_demo
 from tfrevive.runtime.virtualenv import INTERPRETER
 from tfrevive.smoke.report import Check
@@ -70,10 +68,9 @@ def probe(
 def _crash(name: str, result: Result, target: Target) -> Check:
     if result.code == -signal.SIGILL or "compiled to use AVX" in result.output:
         reason = f"The wheel uses instructions that this CPU lacks: Python {result.ending}."
-        if target.method == READY:
-            return Check(name, "failed", reason, "Take another route of `doctor`'s, with --route.")
-        flag = f"--target={DEFAULT_TARGET}" if target.retargets else "--set march=x86-64"
-        return Check(name, "failed", reason, f"Build it with {flag}.")
+        cure = "Take another of the routes that `invoke doctor` lists, with --route."
+        cure = "Build it with --set march=x86-64." if target.takes("march") else cure
+        return Check(name, "failed", reason, cure)
     return Check(name, "failed", f"Python {result.ending}.\n{result.tail(5)}", f"See {result.log}")
 
 

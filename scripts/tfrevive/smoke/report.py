@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
+from tfrevive.core.console import with_program
 from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import read_json, write_atomically, write_json
 from tfrevive.core.folders import Cache
@@ -28,12 +29,16 @@ class Check:
     cure: str = ""
 
     def __str__(self) -> str:
-        detail = textwrap.indent(f"{self.reason}\n{self.cure}".strip(), " " * 28).lstrip()
+        detail = textwrap.indent(f"{self.reason}\n{with_program(self.cure)}", " " * 28).strip()
         return f"{self.status:<9}  {self.name:<15}  {detail}"
 
 
 class Unfinished(Check):
     """A failure that says nothing against the card, such as a lack of memory."""
+
+
+class TurnedAway(Unfinished):
+    """This TensorFlow would not use the card. Another may."""
 
 
 def all_clear(checks: Sequence[Check]) -> bool:

@@ -19,8 +19,7 @@ from tfrevive.package.contents import Contents
 from tfrevive.package.distribution import Distribution
 from tfrevive.package.reading import read_contents
 from tfrevive.package.record import files_of
-from tfrevive.plan.retarget_plan import RetargetPlan
-from tfrevive.plan.source_plan import SourcePlan
+from tfrevive.plan.plan import Plan
 from tfrevive.runtime.driver import ask_driver, driver_folders
 from tfrevive.runtime.environment import Environment, is_demo
 from tfrevive.runtime.filling import temporary_environment
@@ -184,7 +183,7 @@ def _required(environment: Environment, checks: Sequence[Check]) -> list[Check]:
 
 def prove_result(
     catalog: Catalog,
-    plan: SourcePlan | RetargetPlan,
+    plan: Plan,
     result: Path,
     sources: Sources,
     run_profile: Profile | None,
@@ -201,7 +200,7 @@ def prove_result(
     require_clear(checks, f"It is kept apart, as {result}, because it failed", log)
 
 
-def _contents(plan: SourcePlan | RetargetPlan, result: Path) -> Contents:
+def _contents(plan: Plan, result: Path) -> Contents:
     if plan.artifact == "wheel":
         return read_contents(result)
     if result.is_dir():

@@ -163,5 +163,6 @@ def confirm_headers(plan: SourcePlan) -> None:
             f"{plan.target.tools['host-gcc']} cannot compile an extension for"
             f" {layout.program('python')}:\n{result.tail(8)}",
             f"{PINNED_PYTHON} Or install your Python's headers (python3-dev, python3-devel) and use"
-            " the GCC that made it, with --set host-gcc=. --force goes on regardless.",
+            " the GCC that made it, with --set host-gcc=.",
+            can_force=True,
         )

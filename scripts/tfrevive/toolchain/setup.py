@@ -101,7 +101,7 @@ def _check_unpacked(plan: SourcePlan) -> None:
     """What the plan could not know while these were archives."""
     layout, source = plan.layout, plan.target.tools["tensorflow"]
     for finding in [] if plan.force else check_abi(plan.target, layout.cache.tools):
-        raise BadInput(finding.cause, f"{finding.cure} --force goes on regardless.")
+        raise BadInput(finding.cause, finding.cure, can_force=True)
     real = tensorflow_version(layout.folder("tensorflow"))
     if source.own_path and real and real.split(".")[:2] != source.version.split(".")[:2]:
         raise BadInput(

@@ -75,7 +75,7 @@ def listed_in(mirror: Path) -> dict[str, str]:
             raise BadInput(cause, "Upgrade tf-revive, or name another folder.")
     raise BadInput(
         f"{file} is damaged, or is over the 16 MiB limit.",
-        "Copy it again from the original. Or remove it, and run `fetch` to make a new one.",
+        "Copy it again from the original. Or remove it, and run `invoke fetch` to make a new one.",
     )
 
 
@@ -90,7 +90,9 @@ def verified_wheels(sources: Sources) -> dict[Path, str]:
     if damaged := [file.name for file, checksum in found.items() if checksum != listed[file.name]]:
         cause = f"These files in {mirror} differ from its list: {', '.join(damaged)}."
         if sources.offline:
-            cure = "Copy them again from the original, or run `fetch` where there is a network."
+            cure = (
+                "Copy them again from the original, or run `invoke fetch` where there is a network."
+            )
             raise ReviveError(cause, cure)
         say(f"    warning: {cause} They are not used.")
     return {file: checksum for file, checksum in found.items() if file.name not in damaged}

@@ -34,6 +34,6 @@ def require_space(folder: Path, needed: int, purpose: str) -> None:
         elsewhere = "set TF_REVIVE_HOME to a folder" if in_cache else "name a place"
         raise ReviveError(
             f"{purpose} needs about {size_text(needed)} in {folder}, which has {size_text(free)}.",
-            f"Free some space, or {elsewhere} on a larger disk."
-            " The figure is an estimate: --force goes on regardless.",
+            f"Free some space, or {elsewhere} on a larger disk. The figure is an estimate.",
+            can_force=True,
         )

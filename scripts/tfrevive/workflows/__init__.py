@@ -1,1 +1,1 @@
-"""One plain function for each task, which reads as its list of steps."""
+"""One function of Options for each task. It reads as its list of steps, and shows the result."""

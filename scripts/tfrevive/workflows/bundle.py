@@ -1,5 +1,6 @@
 """The task that writes a bundle, and the installation that a bundle starts."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,13 +8,14 @@ from pathlib import Path
 from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.model import Catalog, Conda, Tool
 from tfrevive.core.cache import create_cache, in_use
-from tfrevive.core.console import step
+from tfrevive.core.console import say, show, size_text, step
 from tfrevive.core.errors import BadInput
-from tfrevive.core.files import beside, fingerprint, locked, read_json, write_json
-from tfrevive.core.folders import PROJECT, Cache
+from tfrevive.core.files import beside, fingerprint, locked, read_json, sha256_of, write_json
+from tfrevive.core.folders import PROJECT, Cache, user_path
 from tfrevive.core.ownership import scratch
 from tfrevive.core.secrets import scrubbed
 from tfrevive.core.table import read_toml, toml_text
+from tfrevive.machine.described import Machine
 from tfrevive.machine.detect import this_machine
 from tfrevive.machine.examine import examine
 from tfrevive.mirror.bundle import (
@@ -25,18 +27,22 @@ from tfrevive.mirror.bundle import (
     check_archive_name,
     pack_installer,
     read_list,
+    top_folder,
     write_archive,
     write_list,
 )
-from tfrevive.mirror.packages import package_wheels
+from tfrevive.mirror.packages import glibc_for, package_wheels
 from tfrevive.mirror.save import add_files
 from tfrevive.package.audit import running_findings
 from tfrevive.package.distribution import Distribution, find_distribution
 from tfrevive.package.libraries import libraries_for
 from tfrevive.package.reading import package_folders, read_installed
 from tfrevive.package.record import portable
-from tfrevive.plan.profile_rules import reaches
-from tfrevive.runtime.additions import by_name
+from tfrevive.plan.profile_rules import SYSROOT_GLIBC, reaches
+from tfrevive.routes.kinds import stored_route
+from tfrevive.routes.model import Context
+from tfrevive.routes.rank import Request, rank
+from tfrevive.runtime.additions import by_name, read_additions
 from tfrevive.runtime.constraints import CONSTRAINTS, constraints_text
 from tfrevive.runtime.environment import (
     comes_with_python,
@@ -46,36 +52,80 @@ from tfrevive.runtime.environment import (
     wheel_name,
 )
 from tfrevive.runtime.packages import link_wheel, locked_packages
-from tfrevive.runtime.ready import ready_subject, ready_target
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.single_file import fetch_any
 from tfrevive.toolchain.sources import MANIFEST, Sources
-from tfrevive.workflows.install import Installed, InstallOptions, install
+from tfrevive.workflows.choosing import asks_for_route, chosen_route, fit_wheel, obtained
+from tfrevive.workflows.environment import Installed, InstallOptions, make_environment
+from tfrevive.workflows.options import Options
+from tfrevive.workflows.wheel import distribution_of
 
 _ANOTHER = "Make a bundle for this machine: describe it with --profile, or with --gpu and --cpu."
 
 
-def bundle(
-    distribution: Distribution, order: InstallOptions, glibc: str, toolchains: Path | None
+def bundle(options: Options) -> None:
+    if not options.to:
+        raise BadInput("There is no file to write.", "Name one: --to tensorflow.tar")
+    check_archive_name(file := user_path(options.to))
+    packages = read_additions(options.with_)
+    by_route = asks_for_route(options) or not (options.wheel or options.target)
+    distribution = _by_route(options) if by_route else _from_wheel(options)
+    if not distribution or options.dry:
+        show(f"Would write {file}")
+        return
+    asked = InstallOptions(file, Cache.default(), options.sources, options.kernel, packages)
+    glibc = glibc_for(distribution.run_profile, [distribution.contents.path.name])
+    toolchains = user_path(options.toolchains) if options.toolchains else None
+    write_bundle(distribution, asked, glibc, toolchains)
+    show(f"{file}\n  {size_text(file.stat().st_size)}, sha256 {sha256_of(file)}")
+    say("On the other machine:")
+    say(f"  {shlex.join(['tar', '-xf', f'./{file.name}'])}")
+    say(f"  {shlex.join(['sh', f'./{top_folder(file)}/install.sh'])} ~/tensorflow")
+
+
+def _from_wheel(options: Options) -> Distribution:
+    distribution = distribution_of(options, lambda: options.run_profile)
+    return fit_wheel(distribution, options, options.machine if options.profile else None, [])
+
+
+def _by_route(options: Options) -> Distribution | None:
+    """A bundle that does not start has cost a journey, so an undescribed system counts as old."""
+    machine = options.machine
+    flags = machine.profile.cpu_flags if machine.knows_cpu else frozenset({"avx"})
+    host = replace(machine.profile, cpu_flags=flags)
+    if is_assumed := machine.source == "name":
+        host = replace(host, glibc=SYSROOT_GLIBC)
+    # A route that is asked for by its own name says that the system suits it.
+    is_named = (options.route or "").strip() in options.catalog.ready
+    ranking = rank(Request(machine, host=None if is_named else host), options.context)
+    if is_assumed and not is_named:
+        say(
+            f"glibc {SYSROOT_GLIBC} is assumed. For a newer system, give --profile or --route NAME."
+        )
+    route = chosen_route(options, ranking)
+    if options.dry:
+        return None
+    host = replace(host, glibc=route.needs.glibc) if is_assumed else host
+    return replace(obtained(route, options), run_profile=host)
+
+
+def write_bundle(
+    distribution: Distribution, asked: InstallOptions, glibc: str, toolchains: Path | None
 ) -> None:
-    """`order.into` is the archive. `toolchains` is the user's own catalogue, which goes along."""
-    cache, sources = order.cache, order.sources
+    """`asked.into` is the archive. `toolchains` is the user's own catalogue, which goes along."""
+    cache, sources = asked.cache, asked.sources
     tools = _pinned([python_for(distribution), *libraries_for(distribution)])
     pins = [pin for tool in tools for pin in tool.pins]
-    pins += (
-        [distribution.ready.wheel]
-        if distribution.is_ready_build and distribution.ready and distribution.ready.wheel
-        else []
-    )
-    place = cache.work / f"bundle-{fingerprint(order.into)}"
+    pins += filter(None, [distribution.pin])
+    place = cache.work / f"bundle-{fingerprint(asked.into)}"
     with in_use(cache), locked(place), scratch(place) as folder:
         # The run that this one has waited for may have written it.
-        check_archive_name(order.into)
+        check_archive_name(asked.into)
         with step("Fetching and verifying the pinned files"):
             fetch_any(pins, cache, sources)
         files = {f"{PINNED}/{pin.file}": cache.downloads / pin.file for pin in pins}
         with step(f"Fetching the Python packages, for glibc {glibc}"):
-            wheels = _package_wheels(distribution, order, glibc, folder)
+            wheels = _package_wheels(distribution, asked, glibc, folder)
             add_files({wheel.name: wheel for wheel in wheels}, folder / FILES)
         files |= {f"{FILES}/{n}": folder / FILES / n for n in (MANIFEST, *(w.name for w in wheels))}
         files |= dict(_own_wheel(distribution, folder, cache)) | dict(
@@ -84,9 +134,9 @@ def bundle(
         pack_installer(
             distribution.catalog, folder / "installer.tar.gz", glibc, folder, cache, sources
         )
-        write_list(folder, _list_for(distribution, order, glibc))
+        write_list(folder, _list_for(distribution, asked, glibc))
         files |= {name: folder / name for name in ("installer.tar.gz", LIST)}
-        write_archive(files, order.into)
+        write_archive(files, asked.into)
 
 
 def unbundle(folder: Path, into: Path, kernel: bool) -> Installed:
@@ -98,10 +148,12 @@ def unbundle(folder: Path, into: Path, kernel: bool) -> Installed:
         raise BadInput(f"This bundle is for glibc {wanted.glibc}, not {machine.glibc}.", _ANOTHER)
     catalog = load_catalog(folder / TOOLCHAINS if (folder / TOOLCHAINS).exists() else None)
     if wanted.ready:
-        target = ready_target(
-            catalog, catalog.ready[wanted.ready], wanted.capabilities, wanted.march
+        context, here = (
+            Context(catalog=catalog, cache=cache, builder=machine),
+            Machine("machine", machine),
         )
-        distribution = ready_subject(catalog, target, cache.downloads)
+        route = stored_route(context, here, wanted.ready, wanted.capabilities, wanted.march)
+        distribution = route.obtain()
     else:
         wheel = folder / "wheel" / str(wanted.wheel)
         distribution = _judged_here(catalog, wheel, wanted)
@@ -110,8 +162,8 @@ def unbundle(folder: Path, into: Path, kernel: bool) -> Installed:
     for file in (folder / PINNED).iterdir():
         (cache.downloads / file.name).symlink_to(file)
     sources = Sources(folder / FILES, offline=True)
-    order = InstallOptions(into, cache, sources, kernel or wanted.kernel, wanted.packages)
-    return install(distribution, order, smoke=True)
+    asked = InstallOptions(into, cache, sources, kernel or wanted.kernel, wanted.packages)
+    return make_environment(distribution, asked, smoke=True)
 
 
 def _judged_here(catalog: Catalog, wheel: Path, wanted: BundleList) -> Distribution:
@@ -134,12 +186,12 @@ def _pinned(tools: Sequence[Tool]) -> Sequence[Tool]:
 
 
 def _package_wheels(
-    distribution: Distribution, order: InstallOptions, glibc: str, folder: Path
+    distribution: Distribution, asked: InstallOptions, glibc: str, folder: Path
 ) -> list[Path]:
-    python, cache = python_for(distribution), order.cache
-    wanted = [*requirements_for(distribution), *gpu_requirements_for(distribution), *order.packages]
+    python, cache = python_for(distribution), asked.cache
+    wanted = [*requirements_for(distribution), *gpu_requirements_for(distribution), *asked.packages]
     if comes_with_python(distribution):
-        provide([python], cache, order.sources)
+        provide([python], cache, asked.sources)
         home = python.folder(cache.tools)
         contents = read_installed(distribution.contents.path, package_folders(home))
         text = constraints_text(replace(distribution, contents=contents), home)
@@ -147,14 +199,14 @@ def _package_wheels(
         wanted += ["--constraint", str(folder / CONSTRAINTS)]
     else:
         wanted.append(str(link_wheel(distribution, folder)))
-    locked = locked_packages(distribution, order.sources)
-    return package_wheels(python, wanted, folder, cache, order.sources, glibc, locked)
+    locked = locked_packages(distribution, asked.sources)
+    return package_wheels(python, wanted, folder, cache, asked.sources, glibc, locked)
 
 
 def _own_wheel(
     distribution: Distribution, folder: Path, cache: Cache
 ) -> Iterator[tuple[str, Path]]:
-    if not distribution.is_ready_build:
+    if not distribution.pin:
         name, record = (
             f"wheel/{wheel_name(distribution).file}",
             beside(distribution.contents.path, ".json"),
@@ -179,8 +231,8 @@ def _own_catalogue(
             yield str(Path(TOOLCHAINS).with_name("locks") / source.lock.name), source.lock
 
 
-def _list_for(distribution: Distribution, order: InstallOptions, glibc: str) -> BundleList:
-    target, ready = distribution.target, distribution.ready if distribution.is_ready_build else None
+def _list_for(distribution: Distribution, asked: InstallOptions, glibc: str) -> BundleList:
+    target, ready = distribution.target, distribution.ready if distribution.pin else None
     # A path means nothing on the other machine, and the tool that it names has done its work.
     settings = [text for text in target.overrides if "/" not in text]
     if distribution.is_for_a_machine:
@@ -195,6 +247,6 @@ def _list_for(distribution: Distribution, order: InstallOptions, glibc: str) -> 
         glibc=glibc,
         avx=ready.avx if ready else bool(distribution.contents.avx),
         uses_card=bool(distribution.contents.code.containers),
-        packages=[by_name(it) for it in order.packages],
-        kernel=order.kernel,
+        packages=[by_name(it) for it in asked.packages],
+        kernel=asked.kernel,
     )

@@ -1,67 +1,44 @@
 """The tasks that describe a machine and advise on it."""
 
+import shlex
 from pathlib import Path
 
-from tfrevive.catalog.model import Catalog
-from tfrevive.core.console import say
+from tfrevive.core.console import program, say, show, show_json
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import write_atomically
-from tfrevive.core.folders import Cache
+from tfrevive.core.folders import user_path
 from tfrevive.core.ownership import set_aside
-from tfrevive.doctor.advice import Advice, advise
-from tfrevive.doctor.practice import Practice
-from tfrevive.machine.described import Patient, named_patient, profiled_patient, this_patient
-from tfrevive.machine.detect import this_machine
-from tfrevive.machine.examine import examine
+from tfrevive.doctor.advice import advise
+from tfrevive.doctor.report import report_json, report_text
+from tfrevive.machine.described import as_argument
 from tfrevive.machine.profile_file import profile_text, read_profile
+from tfrevive.routes.rank import Request, rank
+from tfrevive.workflows.options import Options
 
 DEFAULT_PROFILE = "tf-revive-profile.toml"
 
 
-def doctor(
-    catalog: Catalog,
-    file: Path | None,
-    gpu: str | None,
-    program: str,
-    toolchains: str | None,
-    cpu: str | None = None,
-) -> tuple[Patient, Advice]:
-    patient = patient_from(file, gpu, cpu)
-    return patient, advise(patient, practice_here(catalog, program, toolchains))
+def doctor(options: Options) -> None:
+    advice = advise(rank(Request(options.machine), options.context))
+    if options.json:
+        show_json(report_json(advice))
+    else:
+        show(report_text(advice, options.all))
 
 
-def patient_from(file: Path | None, gpu: str | None, cpu: str | None) -> Patient:
-    if gpu is None and cpu is None:
-        return profiled_patient(file) if file else this_patient()
-    if file:
-        raise BadInput(
-            f"--{'cpu' if gpu is None else 'gpu'} and --profile each describe the machine.",
-            "Give one. To try another card or CPU in that machine, edit the profile.",
-        )
-    return named_patient(gpu, cpu)
-
-
-def practice_here(catalog: Catalog, program: str, toolchains: str | None) -> Practice:
-    """`program` and `toolchains` are repeated in the commands that it advises."""
-    return Practice(
-        catalog=catalog,
-        builder=this_machine(),
-        cache=Cache.default(),
-        program=program,
-        toolchains=toolchains,
-    )
-
-
-def profile(place: Path | None) -> tuple[str, Path | None]:
-    """Returns the text, and the file that it was written to if a file or folder was given."""
-    file = _destination(place) if place else None
-    machine, findings = examine()
-    for finding in findings:
+def profile(options: Options) -> None:
+    is_printed = options.to == "-" or options.dry
+    file = None if is_printed else _destination(user_path(options.to or DEFAULT_PROFILE))
+    for finding in options.machine.findings:
         say(str(finding))
-    text = profile_text(machine)
-    if file:
-        _write(file, text)
-    return text, file
+    text = profile_text(options.machine.profile)
+    if not file:
+        show(text.rstrip())
+        return
+    _write(file, text)
+    show(str(file))
+    command = shlex.join([*program(), "doctor", "--profile", as_argument(Path(file.name))])
+    say(f"Copy it to the machine that will build, and run there: {command}")
 
 
 def _write(file: Path, text: str) -> None:

@@ -1,250 +1,209 @@
-"""The task that makes an environment, from a wheel or by a route."""
+"""The task that decides which TensorFlow an environment gets, and falls back if that one fails."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
+from dataclasses import replace
 
-from tfrevive.core.cache import in_use
-from tfrevive.core.console import say, step
-from tfrevive.core.errors import BadInput
-from tfrevive.core.files import fingerprint, sha256_of
-from tfrevive.core.folders import PROJECT, Cache
-from tfrevive.machine.detect import this_machine
-from tfrevive.package.distribution import Distribution
+from tfrevive.core.console import say, show
+from tfrevive.core.errors import BadInput, ReviveError
+from tfrevive.core.folders import Cache, user_path
+from tfrevive.machine.described import Machine
+from tfrevive.package.audit import running_findings
+from tfrevive.package.distribution import Distribution, wheels_in
 from tfrevive.package.libraries import libraries_for
-from tfrevive.package.reading import package_folders, read_installed
-from tfrevive.plan.layout import library_folder
-from tfrevive.runtime.activation import (
-    forget_kernel,
-    kernel_folder,
-    register_kernel,
-    write_activate,
-    write_python_script,
+from tfrevive.routes.model import Route
+from tfrevive.routes.rank import Request, cannot_start, rank
+from tfrevive.runtime.additions import read_additions
+from tfrevive.runtime.choice import Choice, Flags
+from tfrevive.runtime.environment import DEMO_DISTRIBUTION, python_for, requirements_for
+from tfrevive.runtime.installation import check_destination, remembered
+from tfrevive.smoke.report import Check
+from tfrevive.workflows.choosing import (
+    asks_for_route,
+    chosen_route,
+    describe,
+    first_route,
+    fit_wheel,
+    obtained,
+    uses_card,
+    why_unsuited,
 )
-from tfrevive.runtime.additions import (
-    KERNEL_PACKAGE,
-    add_packages,
-    forget_secrets,
-    name_of,
-    stamp_of,
+from tfrevive.workflows.environment import (
+    FailedOnCard,
+    Installed,
+    InstallOptions,
+    make_environment,
+    report,
+    unchanged,
 )
-from tfrevive.runtime.choice import Choice, Request, choice_of
-from tfrevive.runtime.constraints import constraints_text
-from tfrevive.runtime.driver import (
-    Driver,
-    ShownCard,
-    ask_driver,
-    hidden_in,
-    hide_only,
-    prepare_for_cards,
+from tfrevive.workflows.keeping import (
+    kept_ready_route,
+    kept_wheel,
+    machine_for,
+    names_tensorflow,
+    request_of,
+    with_earlier_route,
 )
-from tfrevive.runtime.environment import Environment, python_for
-from tfrevive.runtime.filling import fill
-from tfrevive.runtime.installation import (
-    Draft,
-    alone_in_folder,
-    checked_before,
-    drafting,
-    note_as_checked,
-    put_in_place,
-    remembered,
-)
-from tfrevive.runtime.installed_packages import packages_in
-from tfrevive.runtime.packages import whole_tensorflow
-from tfrevive.runtime.tool_repair import remove_unused_tools, repair_tools
-from tfrevive.smoke.card_trial import card_notes, require_driver, try_cards, write_card_report
-from tfrevive.smoke.report import Check, all_clear, require_clear
-from tfrevive.smoke.suite import (
-    try_kernel,
-    try_libraries,
-    try_on_cpu,
-    try_on_machine,
-    try_on_old_cpu,
-)
-from tfrevive.toolchain.provide import providing
-from tfrevive.toolchain.sources import Sources
-
-# Raise it when environments gain a part or a check, so that those which passed before get it too.
-REVISION = 2
+from tfrevive.workflows.options import Options
+from tfrevive.workflows.wheel import distribution_of
 
 
-@dataclass(frozen=True)
-class Installed:
-    checks: list[Check]
-    activate: Path
-    kernel: Path | None
-    hidden: Sequence[ShownCard] = ()
-    card_report: Path | None = None
-
-
-@dataclass(frozen=True)
-class InstallOptions:
-    """All that is asked of an installation, but for its TensorFlow."""
-
-    into: Path
-    cache: Cache
-    sources: Sources
-    kernel: bool = False
-    packages: Sequence[str] = ()
-    request: Request = field(default_factory=Request)
-    may_replace: bool = True
-    """Whether a flag has named the TensorFlow, which may then take the place of another."""
-
-    @cached_property
-    def driver(self) -> Driver:
-        return ask_driver()
-
-    def has_kernel(self, earlier: Choice | None) -> bool:
-        folders = [self.into, *([Path(earlier.folder)] if earlier else [])]
-        return self.kernel or any((kernel_folder(it) / "kernel.json").exists() for it in folders)
-
-    def recipe(self, choice: Choice) -> str:
-        """What the checks depend on, outside the environment."""
-        own = [Path(it) for it in [choice.request.toolchains] if it]
-        pins = [PROJECT / "toolchains.toml", *sorted(PROJECT.glob("locks/*")), *own]
-        catalogue = [sha256_of(file) for file in pins if file.is_file()]
-        machine, cards = this_machine(), asdict(self.driver) if choice.uses_card else None
-        system = (sorted(machine.cpu_flags), machine.glibc, machine.glibcxx)
-        return fingerprint(REVISION, catalogue, system, cards, self.has_kernel(choice))
-
-
-def unchanged(earlier: Choice, order: InstallOptions) -> Installed | None:
-    """The environment as it is, if it has all that is asked and nothing has changed since."""
-    if not all(stamp_of(it) == earlier.added.get(name_of(it)) for it in order.packages):
-        return None
-    kernel = kernel_folder(order.into) if order.has_kernel(earlier) else None
-    with alone_in_folder(order.into):
-        checks = checked_before(order.into, order.recipe(earlier))
-    if checks is None or (kernel and not (kernel / "kernel.json").exists()):
-        return None
-    say("Nothing has changed since this was installed. These were its checks:")
-    return Installed([Check(**check) for check in checks], order.into / "activate", kernel)
-
-
-def install(distribution: Distribution, order: InstallOptions, smoke: bool = False) -> Installed:
-    """It always checks this machine's cards, and with `smoke` it runs the rest of that task too.
-
-    If only a card fails, the rest is still better than nothing. So it is put in place with that
-    card hidden, unless that would displace another TensorFlow.
-    """
-    into, cache, sources = order.into, order.cache, order.sources
-    python, libraries, tools = python_for(distribution), libraries_for(distribution), into / "tools"
-    require_driver(distribution, order.driver)
-    distribution = replace(
-        distribution, library_folders=tuple(library_folder(it, tools) for it in libraries)
+def install(options: Options) -> None:
+    if not options.into:
+        raise BadInput("There is no folder to install into.", "Name a new one: --into ~/tensorflow")
+    check_destination(into := user_path(options.into).resolve())
+    packages = read_additions(options.with_)
+    earlier = remembered(into, options.catalog, needed=not names_tensorflow(options))
+    options = with_earlier_route(options, earlier)
+    named, by_route = names_tensorflow(options), asks_for_route(options)
+    request = request_of(options, earlier.request if earlier else Flags())
+    if request.toolchains and not options.toolchains:
+        options = replace(options, toolchains=request.toolchains)
+    wanted = InstallOptions(
+        into, Cache.default(), options.sources, options.kernel, packages, request, named
     )
-    with in_use(cache), alone_in_folder(into):
-        earlier = remembered(into, distribution.catalog, needed=not order.may_replace)
-        choice, keep = _choice(distribution, order, earlier)
-        repair_tools([python, *libraries], tools, cache, sources)
-        # Most wheels need their libraries only for a card, so those can unpack meanwhile.
-        urgent = [python] if distribution.ready else [python, *libraries]
-        with ExitStack() as unpacking:
-            unpacking.enter_context(
-                providing([python, *libraries], urgent, cache, sources, into=tools)
-            )
-            if not keep:
-                _download_wheel(distribution, cache, sources)
-            with drafting(distribution, into, choice, earlier) as draft:
-                draft, constraints = _filled(draft, order, choice, keep, order.has_kernel(earlier))
-                checks = try_on_cpu(draft.environment, thorough=smoke)
-                unpacking.close()
-                done = _tried_and_placed(draft, order, checks, smoke, constraints, choice, earlier)
-        remove_unused_tools([python, *libraries], tools)
-        if all_clear(done.checks):
-            note_as_checked(into, order.recipe(choice), [*map(asdict, done.checks)])
-        return done
-
-
-def _choice(
-    distribution: Distribution, order: InstallOptions, earlier: Choice | None
-) -> tuple[Choice, bool]:
-    """Also whether that very TensorFlow is there already, and whole."""
-    stays = None if order.may_replace else earlier
-    choice = choice_of(distribution, order.into, order.request, stays)
-    if stays and stays.release != choice.release:
-        cause = f"Another run has meanwhile installed {stays.wheel} in {order.into}."
-        raise BadInput(cause, "Run this again to keep that one.")
-    added = {
-        **(earlier.added if earlier else {}),
-        **{name_of(p): stamp_of(p) for p in order.packages},
-    }
-    choice = replace(choice, added=added)
-    if not earlier or not (stays or choice.is_same_file(earlier)):
-        return choice, False
-    return choice, choice.is_conda or earlier.is_whole_in(order.into)
-
-
-def _filled(
-    draft: Draft, order: InstallOptions, choice: Choice, keep: bool, kernel: bool
-) -> tuple[Draft, str]:
-    """With its constraints."""
-    new, for_kernel = draft.environment, [KERNEL_PACKAGE] if kernel else []
-    fill(new, order.sources, keep and bool(draft.before), [*choice.added, *for_kernel])
-    write_python_script(new := _as_installed(new))
-    constraints = constraints_text(new.distribution, new.home)
-    if packages := [*order.packages, *for_kernel]:
-        add_packages(new, packages, constraints, order.sources)
-    forget_secrets(new.venv)
-    return replace(draft, environment=new), constraints
-
-
-def _tried_and_placed(
-    draft: Draft,
-    order: InstallOptions,
-    on_cpu: list[Check],
-    smoke: bool,
-    constraints: str,
-    choice: Choice,
-    earlier: Choice | None,
-) -> Installed:
-    new, into, cache, sources = draft.environment, order.into, order.cache, order.sources
-    kernel, hidden, machine = order.has_kernel(earlier), hidden_in(into), this_machine()
-    checks = [*on_cpu, *(try_kernel(new) if kernel else []), *try_libraries(new)]
-    cards = try_cards(new, order.driver, hidden, cache, sources)
-    if smoke:
-        checks += try_on_machine(new, cards.checks, machine, cache, sources)
+    repeated = earlier and _is_repeated(options, request, earlier)
+    if earlier and repeated and (done := unchanged(earlier, wanted)):
+        return report(done)
+    if options.dry and options.wheel_is_remote:
+        return show(f"Would download {options.wheel} and install it in {into}")
+    machine = machine_for(options, request, into).with_cpu_of(options.context.builder)
+    if earlier and not named:
+        done = _keeping(options, wanted, machine, earlier)
+    elif not by_route and (distribution := _wheel_of(options, machine)):
+        done = _from_wheel(distribution, options, wanted)
     else:
-        checks += [
-            *cards.checks,
-            *(try_on_old_cpu(new, machine) if new.distribution.run_profile else []),
+        done = _by_route(options, wanted, machine, earlier)
+    return report(done) if done else None
+
+
+def _is_repeated(options: Options, request: Flags, earlier: Choice) -> bool:
+    """Only a build can tell whether a source tree has changed, and only a download an address."""
+    route = earlier.request.route
+    builds = options.route and "bazel" in options.catalog.targets.get(route or "", ())
+    unsure = "://" in (options.wheel or "") and "#sha256=" not in (options.wheel or "")
+    is_same = replace(request, route=route) == earlier.request
+    return is_same and not (options.dry or builds or unsure)
+
+
+def _by_route(
+    options: Options, wanted: InstallOptions, machine: Machine, earlier: Choice | None
+) -> Installed | None:
+    ranking = rank(Request(machine, host=options.context.builder), options.context)
+    route = chosen_route(options, ranking, earlier.request.route if earlier else None)
+    if options.dry:
+        show(f"Would install {route.name} in {wanted.into}")
+        return None
+    later = ranking.after(route)
+    # A --set is meant for one route, and so names it too.
+    if not (options.route or options.set):
+        return _first_that_works([route, *later], options, wanted)
+    done = _by(route, options, wanted)
+    if done.blames_tensorflow and later:
+        say(
+            f"{route.name} was asked for, so it stays. To try the next, use --route {later[0].name}"
+        )
+    return done
+
+
+def _first_that_works(
+    routes: Sequence[Route], options: Options, wanted: InstallOptions
+) -> Installed:
+    """Only the card can rule out the first. A lost download should not cost its release."""
+    failed: list[str] = []
+    for route in routes:
+        this = replace(wanted, can_fall_back=len(routes) > 1)
+        if failed:
+            say(f"Trying {route.name} instead.")
+            describe(route, {})
+        if failed and not route.uses_gpu:
+            reason = f"It failed with {', '.join(failed)}, so this TensorFlow is for the CPU."
+            cure = f"To check it again, as after a change of driver, add --route {failed[0]}"
+            this = replace(this, also_failed=[Check("card", "failed", reason, cure)])
+        try:
+            return _by(route, options, this)
+        except FailedOnCard as checks:
+            say(f"{route.name} failed on the card: {', '.join(checks.args)}.")
+            failed.append(route.name)
+        except ReviveError as error:
+            if not failed:
+                raise
+            say(f"{route.name} is passed over. {error.cause}")
+    say(f"No other route can be had, so {routes[0].name} is installed for the CPU.")
+    return _by(routes[0], replace(options, yes=True), wanted)
+
+
+def _by(route: Route, options: Options, wanted: InstallOptions) -> Installed:
+    wanted = replace(wanted, request=replace(wanted.request, route=route.name))
+    return make_environment(obtained(route, options), wanted, smoke=True)
+
+
+def _keeping(
+    options: Options, wanted: InstallOptions, machine: Machine, earlier: Choice
+) -> Installed | None:
+    name, here = earlier.request.route or earlier.wheel, options.context.builder
+    route = None
+    if earlier.ready and earlier.request.route:
+        route = kept_ready_route(earlier, options.context, machine, wanted).with_settings(
+            options.set
+        )
+    if options.dry and not earlier.is_conda and not earlier.is_whole_in(wanted.into):
+        show(f"Would repair {name} in {wanted.into}")
+        return None
+    if route:
+        distribution = route.obtain()
+        faults = [
+            *cannot_start(route.needs, machine),
+            *cannot_start(route.needs, Machine("machine", here)),
         ]
-    report = write_card_report(into, new.distribution, cards.results, order.driver, machine)
-    # A card can be at fault whichever TensorFlow found it out, so the earlier one loses it too.
-    hide_only(either := [*dict.fromkeys([*hidden, *cards.to_hide])], into)
-    displaces = earlier and order.may_replace and not choice.is_same_file(earlier)
-    if displaces and not all_clear(checks):
-        for packages_folder in package_folders(into / "venv"):
-            prepare_for_cards(packages_folder)
-        say("\n".join([*map(str, checks), *card_notes(report, either)]))
-        require_clear(checks, "The earlier TensorFlow stays, since this one failed", new.log)
-    present = {it.name for home in (new.venv, new.home) for it in packages_in(home)}
-    added = {name: stamp for name, stamp in choice.added.items() if name in present}
-    choice = replace(choice, added=added, files=whole_tensorflow(new.venv, choice.wheel))
-    environment = put_in_place(draft, constraints, choice)
-    hide_only(cards.to_hide, into)
-    activate = write_activate(environment, environment.library_path)
-    if earlier and not Path(earlier.folder).exists():
-        forget_kernel(Path(earlier.folder))
-    return Installed(
-        checks, activate, register_kernel(environment) if kernel else None, cards.to_hide, report
-    )
+    else:
+        profile = machine.whole_profile(here)
+        distribution = kept_wheel(earlier, options.catalog, options.set, profile, wanted)
+        faults = [*running_findings(distribution, profile), *running_findings(distribution, here)]
+    has_gpu = machine.main_card or machine.profile.spir_gpus
+    idle_card = has_gpu and not uses_card(distribution, machine)
+    better = first_route(options, machine) if idle_card or faults else None
+    cure = f"To change it, add --route {better.name}" if better else "`invoke doctor` says more."
+    if faults:
+        raise BadInput(f"{wanted.into} has {name}, which cannot run on that CPU and system.", cure)
+    if better and better.uses_gpu:
+        cause = f"{wanted.into} has {name}, which cannot use the machine's card."
+        # Whoever has just described a card wants it used.
+        if wanted.request.machine != earlier.request.machine:
+            raise BadInput(cause, cure)
+        say(f"{cause} {cure}")
+    if options.dry:
+        show(f"Would keep {name} in {', with '.join([str(wanted.into), *wanted.packages])}")
+        return None
+    say(f"Keeping {name}. --route or --wheel changes it.")
+    return make_environment(distribution, wanted, smoke=earlier.request.route is not None)
 
 
-def _download_wheel(distribution: Distribution, cache: Cache, sources: Sources) -> None:
-    if distribution.is_ready_build and distribution.ready and distribution.ready.wheel:
-        # Importing requests would slow a run that has nothing to do.
-        from tfrevive.toolchain.single_file import obtain_wheel
+def _wheel_of(options: Options, machine: Machine) -> Distribution | None:
+    """The one that a flag names, or else the newest under dist/ that suits the machine."""
+    profiles = [profile := machine.whole_profile(options.context.builder), options.context.builder]
+    if names_tensorflow(options):
+        return fit_wheel(distribution_of(options, lambda: profile), options, machine, profiles)
+    for file in wheels_in(user_path("dist"), None):
+        if file.name.startswith(f"{DEMO_DISTRIBUTION}-"):
+            continue
+        try:
+            distribution = distribution_of(replace(options, wheel=str(file)), lambda: profile)
+            reason = why_unsuited(distribution, machine, profiles)
+        except BadInput as error:
+            reason = error.cause
+        if not reason:
+            say(f"Installing {file}, the newest wheel that suits. --route takes another way.")
+            return distribution
+        say(f"Not {file}: {reason}")
+    return None
 
-        with step("Fetching and verifying the wheel"):
-            obtain_wheel(distribution.ready.wheel, cache, sources)
 
-
-def _as_installed(environment: Environment) -> Environment:
-    distribution = environment.distribution
-    if not distribution.is_ready_build:
-        return environment
-    contents = read_installed(distribution.contents.path, environment.package_folders)
-    return replace(environment, distribution=replace(distribution, contents=contents))
+def _from_wheel(
+    distribution: Distribution, options: Options, wanted: InstallOptions
+) -> Installed | None:
+    if not options.dry:
+        return make_environment(distribution, wanted)
+    tools = [python_for(distribution), *libraries_for(distribution)]
+    listed = ", ".join(map(str, [*tools, *requirements_for(distribution), *wanted.packages]))
+    show(f"Would install {distribution.contents.path} in {wanted.into} with {listed}")
+    return None

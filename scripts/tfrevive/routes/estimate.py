@@ -1,4 +1,4 @@
-"""What a build will cost, with the basis of each figure, and whether the builder's disk will do."""
+"""What a source build will cost, with each figure's basis, and what the builder lacks for it."""
 
 import math
 import re

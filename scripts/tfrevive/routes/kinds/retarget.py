@@ -1,0 +1,119 @@
+"""An official wheel whose GPU code is compiled again for capability 3.0.
+
+Each step imports what it alone uses, so that `doctor` and `plan` need not wait for it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+
+from tfrevive.core.cache import in_use
+from tfrevive.core.console import say
+from tfrevive.core.errors import BadInput
+from tfrevive.core.files import locked
+from tfrevive.core.findings import Finding
+from tfrevive.machine.cards import LOWEST_CAPABILITY, within_reach
+from tfrevive.machine.profile import Profile
+from tfrevive.package.record import UNPROVEN, intact, move_up, results_folder
+from tfrevive.plan.profile_rules import SYSROOT_GLIBC
+from tfrevive.plan.resolve import DEFAULT_TARGET
+from tfrevive.plan.retarget_plan import RetargetPlan, check_cards, make_retarget_plan
+from tfrevive.routes.built import BuiltRoute
+from tfrevive.routes.model import Needs, Tier
+from tfrevive.toolchain.space import download_size
+
+
+@dataclass(frozen=True, kw_only=True)
+class RetargetRoute(BuiltRoute[RetargetPlan]):
+    tier = Tier.MINUTES
+    kind = "retarget"
+
+    @property
+    def way(self) -> str:
+        return (
+            f"the official TensorFlow {self.tensorflow} retargeted to the card, which takes minutes"
+        )
+
+    @property
+    def needs(self) -> Needs:
+        card = SpecifierSet(f"=={LOWEST_CAPABILITY}")
+        return Needs(capabilities=card, cpu_flag="avx", glibc=SYSROOT_GLIBC)
+
+    @property
+    def download_bytes(self) -> int:
+        # The system's GCC spares the download of the pinned one.
+        tools = (tool for key, tool in self.target.tools.items() if key != "host-gcc")
+        return download_size(tools, self.context.cache.downloads)
+
+    def check(self) -> Iterable[Finding]:
+        return check_cards(self.target, within_reach(self.machine.profile))
+
+    def make_plan(self, builder: Profile) -> RetargetPlan:
+        context, options = self.context, self.context.build
+        for_bazel = {
+            "--bazel-arg": options.bazel_args,
+            "--disk-cache": options.sharing.disk_cache,
+            "--remote-cache": options.sharing.remote_cache,
+            "--remote-executor": options.sharing.remote_executor,
+            "--artifact": options.artifact != "wheel",
+        }
+        for flag in filter(for_bazel.get, for_bazel):
+            cause = f"{flag} means nothing to {self.name}, which makes a wheel with no Bazel."
+            raise BadInput(cause, f"Leave it out, or use --target={DEFAULT_TARGET}.")
+        return make_retarget_plan(
+            context.catalog, self.target, builder, context.cache, self.run_profile, options
+        )
+
+    def set_up(self) -> str:
+        from tfrevive.retarget.making import gather
+
+        with in_use(self.context.cache):
+            inputs = gather(self.plan, self.context.sources)
+        return f"These match their checksums:\n  {inputs.wheel}\n  {inputs.compiler}"
+
+    def build(self, dist: Path) -> Path:
+        from tfrevive.retarget.making import make_with_record
+        from tfrevive.smoke.suite import prove_result
+
+        plan, cache, sources = self.plan, self.context.cache, self.context.sources
+        folder, pattern = results_folder(plan.target, dist), f"*-{plan.build_tag}-*.whl"
+        with in_use(cache), locked(cache.work / f"wheel-{plan.build_tag}"):
+            if wheel := intact(folder, pattern):
+                say("Nothing has changed since this was built.")
+                return wheel
+            (plan.layout.work / "logs").mkdir(parents=True, exist_ok=True)
+            unproven = folder / UNPROVEN
+            wheel = intact(unproven, pattern) or make_with_record(plan, sources, unproven)
+            prove_result(self.context.catalog, plan, wheel, sources, self.run_profile)
+            return move_up(wheel)
+
+    def fetch(self, mirror: Path) -> None:
+        from tfrevive.mirror import save
+        from tfrevive.mirror.packages import glibc_for
+        from tfrevive.retarget.making import gather
+        from tfrevive.runtime.environment import pins_for
+
+        cache, sources, glibc = (
+            self.context.cache,
+            self.context.sources,
+            glibc_for(self.run_profile),
+        )
+        tools, pins = self.plan.target.tools, self.plan.inputs
+        release, name = tools["tensorflow"].number, pins["tensorflow"].file
+        save.open_mirror(mirror)
+        with in_use(cache):
+            inputs = gather(self.plan, sources)
+            save.add_files({name: inputs.wheel, pins["ptx-compiler"].file: inputs.compiler}, mirror)
+            others = (tool for tool in tools.values() if not tool.content)
+            save.save_tools(others, cache, sources, mirror)
+            wanted = [
+                str(mirror / name),
+                *(pins_for(self.context.catalog, release) if release else []),
+            ]
+            save.save_packages(tools["python"], wanted, cache, sources, mirror, glibc)
+            save.save_tf_revive(cache, sources, mirror, glibc)
+
+
+ROUTE = RetargetRoute
