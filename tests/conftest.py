@@ -34,6 +34,14 @@ def no_system_bus():
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def not_through_the_script():
+    """Otherwise cures would name the scripts/run that has started the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("TF_REVIVE_RUN", raising=False)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TF_REVIVE_HOME", str(tmp_path_factory.mktemp("c") / "home"))

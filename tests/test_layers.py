@@ -3,6 +3,7 @@
 import ast
 import re
 import runpy
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -57,3 +58,31 @@ def test_each_task_is_a_function_in_workflows():
     texts = (file.read_text() for file in PACKAGE.glob("workflows/*.py"))
     functions = {name for text in texts for name in re.findall(r"^def (\w+)", text, re.M)}
     assert {name.replace("-", "_") for name in tasks} <= functions
+
+
+def test_no_module_imports_itself_in_a_circle():
+    """Imports inside functions count too."""
+    names = {".".join(f.relative_to(PACKAGE.parent).with_suffix("").parts): f for f in FILES}
+    graph = {
+        name: {it for used in imports(file.read_text()) for it in (used, used.rpartition(".")[0])}
+        & names.keys()
+        for name, file in names.items()
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) == len(names)
+
+
+def asks_for_a_kind(text):
+    """By importing its class, or by comparing a route's kind or tier, or a method's name."""
+    own_file = any(re.match(r"tfrevive\.routes\.kinds\.\w+\.", name) for name in imports(text))
+    compared = (
+        ast.unparse(node) for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Compare)
+    )
+    kinds = r"'(official|conda-forge|retarget|source|ready)'|(route|first|build)\.kind|\.tier\b"
+    return own_file or any(re.search(kinds, comparison) for comparison in compared)
+
+
+def test_nothing_outside_routes_asks_what_kind_a_route_is():
+    outside = (file for file in FILES if PACKAGE / "routes" not in file.parents)
+    assert [file for file in outside if asks_for_a_kind(file.read_text())] == []
+    assert asks_for_a_kind("from tfrevive.routes.kinds.ready import ReadyRoute")
+    assert asks_for_a_kind("slow = target.method == 'retarget' or other")

@@ -9,12 +9,12 @@ from tests.bench.timing import NO_NETWORK, bench_folder, timed
 from tests.support.command import INVOKE
 from tests.support.machines import profile
 from tests.support.needs import program
+from tests.support.plans import ready_distribution
 from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.model import Conda
 from tfrevive.core.files import remove_tree
 from tfrevive.core.folders import Cache
 from tfrevive.runtime.packages import locked_arguments, locked_packages
-from tfrevive.runtime.ready import ready_subject, ready_target
 from tfrevive.toolchain.sources import Sources
 
 RUNS, IDLE_RUNS, IDLE_LIMIT = 3, 9, 2.0
@@ -29,15 +29,13 @@ env/bin/python -m pip install --quiet --no-index --no-deps -r ../wheels.txt
 
 def list_packages(route, folder):
     """Writes the baseline's two lists, from the locks that `install` goes by."""
-    ready = (catalog := load_catalog()).ready[route]
+    ready = load_catalog().ready[route]
     downloads, tools = Cache.default().downloads, [ready.python, *ready.libraries]
     conda = [pin for tool in tools if isinstance(tool.source, Conda) for pin in tool.pins]
     addresses = (f"file://{downloads / pin.file}\n" for pin in conda)
     (folder / "conda.txt").write_text("".join(["@EXPLICIT\n", *addresses]))
     pinned = [downloads / pin.file for pin in ready.pins if pin.file.endswith(".whl")]
-    distribution = ready_subject(
-        catalog, ready_target(catalog, ready, [], "sandybridge"), downloads
-    )
+    distribution = ready_distribution(route, "sandybridge")
     locked = locked_arguments(locked_packages(distribution, Sources()), folder)
     python = folder / "first/venv/bin/python"
     timed(python, "-m", "pip", "download", "--dest", folder / "wheels", *locked)

@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import re
 import struct
 import sys
 import zipfile
@@ -12,10 +11,8 @@ import pytest
 
 from tests.support.command import INVOKE, call
 from tests.support.machines import profile
-from tfrevive.cli import task
 from tfrevive.cli.exits import reporting
 from tfrevive.core.errors import BadInput
-from tfrevive.core.folders import PACKAGE
 from tfrevive.package.reading import read_contents
 
 
@@ -86,16 +83,6 @@ def test_with_too_little_disk_only_a_flag_that_exists_is_advised(tmp_path, words
     said = call(sys.executable, "-c", program, *words.split(), "--offline", cwd=tmp_path, expect=1)
     assert "Free some space" in (cure := said.stderr.splitlines()[-1])
     assert ("--force" in cure) == ("TF_REVIVE_HOME" in cure) == words.startswith("setup")
-
-
-def test_every_cure_that_offers_force_reads_well_without_it():
-    texts = [file.read_text() for file in PACKAGE.rglob("*.py")]
-    cures = [it for text in texts for it in re.findall(r'"([^"\n]*--force\b[^"\n]*\.)"', text)]
-    assert len(cures) >= 6
-    for cure in cures:
-        shown = task._WITH_FORCE.sub("", f"Do this. {cure}")
-        assert "--force" not in shown
-        assert re.fullmatch(r"Do this\.( .*[^,:][.?])?", shown), shown
 
 
 def test_a_file_of_another_user_is_named_with_its_owner(tmp_path, capsys, monkeypatch):

@@ -1,77 +1,32 @@
-"""Takes the commands out of a cure, and has the real parser and planner judge them."""
+"""Takes the commands out of a cure, and has the real parser, planner and ranking judge them."""
 
 import io
 import re
 import shlex
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import redirect_stderr
+from dataclasses import replace
 from functools import cache
 
 from invoke.parser import Parser
+from packaging.specifiers import SpecifierSet
 
 import tasks
-from tests.support.machines import WITH_AVX
-from tfrevive.catalog.load import load_catalog
-from tfrevive.cli import install, options, plan
-from tfrevive.core.folders import Cache
+from tests.support.plans import CATALOG, context
+from tfrevive.core.errors import BadInput
 from tfrevive.diagnose.explain import explain_text
-from tfrevive.doctor import choice, routes
+from tfrevive.diagnose.knowledge import load_knowledge
 from tfrevive.doctor.cures import fitted
-from tfrevive.doctor.practice import Practice
-from tfrevive.machine import described
-from tfrevive.machine.profile import Profile
-from tfrevive.plan.resolve import resolve_target
-from tfrevive.workflows import doctor as doctor_workflows
-from tfrevive.workflows import plan as plan_workflows
+from tfrevive.machine.described import logged_machine
+from tfrevive.routes.rank import Request, rank
+from tfrevive.workflows.choosing import chosen_route
+from tfrevive.workflows.options import Options
 
-CATALOG = load_catalog(None)
-MACHINE = Profile(
-    system="Linux",
-    architecture="x86_64",
-    glibc="2.36",
-    glibcxx="3.4.30",
-    cpu_flags=frozenset(f"{WITH_AVX} avx2 fma bmi1 bmi2 f16c movbe abm".split()),
-    cores=4,
-    memory_mb=16000,
-)
 PLANNING = ("build", "plan", "configure", "rehearse", "setup-toolchain", "shell", "test", "fetch")
-
-
-@cache
-def _resolved(name, overrides):
-    return resolve_target(CATALOG, name, overrides)
-
-
-_PLANS = {}
-
-
-def same_machine(monkeypatch, folder):
-    """One machine and one catalogue, so that each target is resolved and planned only once."""
-    real_plan = routes.plan_for
-
-    def plan_for(option, patient, practice):
-        key = option.target.name, option.target.overrides
-        if key not in _PLANS:
-            _PLANS[key] = real_plan(option, patient, practice)
-        return _PLANS[key]
-
-    monkeypatch.chdir(folder)
-    (folder / "DIR").mkdir(exist_ok=True)
-    monkeypatch.setattr(routes, "plan_for", plan_for)
-    monkeypatch.setattr(
-        choice, "resolve_target", lambda _, name, sets=(): _resolved(name, (*sets,))
-    )
-    monkeypatch.setattr(described, "examine", lambda: (MACHINE, []))
-    for module in (install, doctor_workflows, plan_workflows):
-        monkeypatch.setattr(module, "this_machine", lambda: MACHINE)
-    monkeypatch.setattr(options, "load_catalog", lambda _: CATALOG)
-
-
-def practice():
-    return Practice(catalog=CATALOG, builder=MACHINE, cache=Cache.default(), program="invoke")
+TASKS = tasks.namespace.to_contexts()
 
 
 def answer(log):
-    return fitted(explain_text(log), practice())[0]
+    return fitted(explain_text(log), context())[0]
 
 
 def commands_in(cure):
@@ -83,17 +38,48 @@ def commands_in(cure):
 
 @cache
 def accept(command):
-    """Raises unless the task takes these flags, and its plan or its route is accepted."""
-    (call,) = Parser(tasks.namespace.to_contexts()).parse_argv(shlex.split(command))
-    given = options.Options(**call.as_kwargs, dry=True)
-    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-        if re.search(r"--set \w+=(DIR|PATH)", command):
-            # The user's own folder stands there, so the rest is all that can be judged.
-            accept(re.sub(r" --set \w+=(DIR|PATH)", "", command).replace("--target sycl", ""))
-        elif given.target == "macos-cc30":
-            # It is planned on the Mac itself, with its owner's tools.
-            assert given.resolve().system == "Darwin"
-        elif call.name in PLANNING:
-            plan.plan(given)
-        elif call.name == "install" and (not given.wheel or given.wheel_is_remote):
-            install.install(given)
+    """Raises unless the task takes these flags, and its plan, route or wheel is accepted.
+
+    Returns the target that the command would make or install, if it names one.
+    """
+    if re.search(r"--set \w+=(DIR|PATH)", command):
+        # The user's own folder stands there, so the rest is all that can be judged.
+        return accept(re.sub(r" --set \w+=(DIR|PATH)", "", command).replace("--target sycl", ""))
+    task, *_ = words = shlex.split(command.replace("--mirror DIR", "--mirror ."))
+    (call,) = Parser([it for it in TASKS if it.name == task]).parse_argv(words)
+    given = Options(**call.as_kwargs)
+    vars(given)["catalog"] = CATALOG
+    vars(given)["context"] = replace(context(), build=given.context.build)
+    if given.wheel not in (None, "W"):
+        raise BadInput(f"No ranking has judged {given.wheel}.", "A cure must name a route.")
+    if task in PLANNING:
+        # A Mac's is planned on the Mac itself, with its owner's tools.
+        if given.target_route.target.system == "Linux":
+            given.target_route.plan.refuse_if_doomed()
+        return given.target_route.target if given.target else None
+    if task == "install" and given.route:
+        with redirect_stderr(io.StringIO()):
+            return chosen_route(given, rank(Request(given.machine), given.context)).target
+    return None
+
+
+def assert_it_follows_the_ranking(finding):
+    """Each route that a fitted cure advises is accepted, and is one for the log's own machine."""
+    illegal = load_knowledge().faults[finding.id].fit == "cpu"
+    machine = logged_machine(finding.clues, illegal)
+    for command in commands_in(finding.cure):
+        if not (target := accept(command)) or f"`invoke {command}`" in _general_cure(finding):
+            continue
+        release = target.tools["tensorflow"].version
+        fitting = _fitting(machine, release, target.backend)
+        assert (target.name, target.capabilities) in fitting, (command, finding.clues)
+
+
+def _general_cure(finding):
+    return load_knowledge().faults[finding.id].cure
+
+
+@cache
+def _fitting(machine, release, backend):
+    ranking = rank(Request(machine, SpecifierSet(f"=={release}"), backend=backend), context())
+    return {(it.name, it.target.capabilities) for it in (*ranking.on_gpu, *ranking.on_cpu)}

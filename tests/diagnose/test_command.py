@@ -7,8 +7,9 @@ import pytest
 
 from tests.diagnose.logs import HARMLESS
 from tests.support.command import INVOKE, call
-from tfrevive.cli.explain import explain
 from tfrevive.core.errors import BadInput
+from tfrevive.workflows.explain import explain
+from tfrevive.workflows.options import Options
 
 OLD_GLIBC = "ImportError: /lib64/libm.so.6: version `GLIBC_2.27' not found"
 
@@ -18,7 +19,7 @@ def report(tmp_path, capsys):
     def run(text):
         log = tmp_path / "my build.log"
         log.write_text(text, encoding="utf-8")
-        explain(str(log), as_json=False)
+        explain(Options(log=str(log)))
         return capsys.readouterr().out
 
     return run
@@ -81,6 +82,6 @@ def test_a_log_is_shown_as_text_and_cannot_steer_the_terminal(report):
 
 def test_no_log_and_a_folder_are_refused(tmp_path):
     with pytest.raises(BadInput, match=r"--log build\.log"):
-        explain(None, as_json=False)
+        explain(Options(log=None))
     with pytest.raises(BadInput, match="directory"):
-        explain(str(tmp_path), as_json=False)
+        explain(Options(log=str(tmp_path)))

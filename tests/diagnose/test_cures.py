@@ -1,13 +1,15 @@
 """Cures fit the log, and the real parser and planner accept every command in them."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import tomli
 
-from tests.diagnose.cures import CATALOG, accept, answer, commands_in, practice, same_machine
+from tests.diagnose.cures import accept, answer, assert_it_follows_the_ranking, commands_in
 from tests.diagnose.logs import ALTERATIONS
+from tests.support.plans import CATALOG, context
 from tfrevive.core.errors import BadInput
 from tfrevive.diagnose.explain import explain_text
 from tfrevive.diagnose.failure import explained, faults_in
@@ -20,17 +22,14 @@ FAULTS = load_knowledge().faults
 SITUATIONS = tomli.loads(Path(__file__).with_name("situations.toml").read_text(encoding="utf-8"))
 
 
-@pytest.fixture(autouse=True)
-def machine(monkeypatch, tmp_path):
-    same_machine(monkeypatch, tmp_path)
-
-
 @pytest.mark.parametrize(
     "command",
     [
         "build --target cc30 --set cuda=11.8",
         "install --into e --route official-2.14 --gpu 3.0",
         "build --set host-gcc=1",
+        "install --into e --wheel nonsense==99",
+        "install --into e --wheel tensorflow-gpu==2.2.3",
     ],
 )
 def test_the_check_refuses_what_would_not_work(command):
@@ -42,7 +41,8 @@ def test_every_command_in_every_general_cure_is_accepted():
     commands = {command for fault in FAULTS.values() for command in commands_in(fault.cure)}
     assert "build --target cc30" in commands
     for command in commands:
-        accept(command)
+        # An official route is meant for the machine that has the card.
+        accept(f"{command} --gpu 3.5" if "--route official" in command else command)
 
 
 @pytest.mark.parametrize("name", SITUATIONS)
@@ -55,8 +55,28 @@ def test_the_cure_fits_the_log(name):
     text = f"{finding.cause} {finding.cure}"
     assert [words for words in situation.get("says", ()) if words not in text] == []
     assert [words for words in situation.get("never", ()) if words in text] == []
-    for command in commands:
-        accept(command)
+    assert_it_follows_the_ranking(finding)
+
+
+def test_the_check_refuses_a_route_that_is_for_another_machine():
+    finding = answer("compute capability: 5.0\nno kernel image is available")
+    with pytest.raises(AssertionError):
+        assert_it_follows_the_ranking(replace(finding, cure=finding.cure.replace("5.0", "3.5")))
+
+
+def series():
+    labels = (label for label in CATALOG.tools["tensorflow"] if label[0].isdigit())
+    return sorted({".".join(label.split(".")[:2]) for label in labels})
+
+
+@pytest.mark.parametrize("card", ["", "3.0", "3.7", "5.0", "8.6"])
+@pytest.mark.parametrize("release", series())
+def test_every_route_for_a_release_and_a_card_is_one_that_fits(release, card):
+    for line in ("Illegal instruction", "invalid device function", "unsupported GNU version!"):
+        finding = answer(f"tensorflow=={release}.0 compute capability: {card}\n{line}")
+        assert f"TensorFlow {release}" in finding.cure or not card
+        assert set(re.findall(r"tensorflow=([\d.]+)", finding.cure)) <= {release}
+        assert_it_follows_the_ranking(finding)
 
 
 def test_every_fault_that_can_be_fitted_is_fitted_with_accepted_commands():
@@ -64,10 +84,9 @@ def test_every_fault_that_can_be_fitted_is_fitted_with_accepted_commands():
     sample = explain_text(named + "no kernel image is available")[0]
     # An illegal instruction would rule out AVX for the other faults too.
     faults = [replace(sample, id=it.id) for it in FAULTS.values() if it.fit not in (None, "cpu")]
-    for finding in fitted(faults, practice()):
+    for finding in fitted(faults, context()):
         assert "Tesla K80" in finding.cure, finding.id
-        for command in commands_in(finding.cure):
-            accept(command)
+        assert_it_follows_the_ranking(finding)
 
 
 def clues(log):
@@ -116,7 +135,7 @@ def test_a_mention_of_another_release_is_no_clue(notice):
 )
 def test_a_failed_build_gets_a_cure_for_its_own_target(tmp_path, target, settings, expected):
     (log := tmp_path / "build.log").write_text(FAULTS["gcc-too-new-for-sources"].example)
-    with explaining_failures(resolve_target(CATALOG, target, settings), practice):
+    with explaining_failures(resolve_target(CATALOG, target, settings), context()):
         assert commands_in(explained(faults_in(log))) == expected
     accept(expected[0])
     assert commands_in(explained(faults_in(log))) == ["build"]

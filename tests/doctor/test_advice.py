@@ -4,109 +4,136 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.plans import MACHINE
+from tests.support.plans import CATALOG, MACHINE, ranking
 from tfrevive.catalog.load import load_catalog
-from tfrevive.cli.doctor_text import report_json, report_text
 from tfrevive.core.cache import create_cache
 from tfrevive.core.errors import BadInput
-from tfrevive.doctor.advice import Practice, advise
-from tfrevive.doctor.estimate import check_disk
-from tfrevive.machine.described import named_patient, profiled_patient
+from tfrevive.doctor.advice import advise
+from tfrevive.doctor.report import report_json, report_text
+from tfrevive.machine.described import named_machine, profiled_machine
 from tfrevive.machine.profile import Card, OpenClDevice
 from tfrevive.machine.resources import Disk
+from tfrevive.routes.estimate import check_disk
 
 PROFILES = Path(__file__).with_name("profiles")
-CATALOG = load_catalog()
 NO_AVX = frozenset({"pni", "ssse3", "cx16", "lahf_lm"})
 
 
-@pytest.fixture
-def practice(cache):
-    return Practice(catalog=CATALOG, builder=MACHINE, cache=cache, program="invoke")
+def answer(machine, **changes):
+    """As `doctor --json` gives it."""
+    return report_json(advise(ranking(machine, **changes)))
 
 
-def patient(name, **changes):
-    found = profiled_patient(PROFILES / f"{name}.toml")
+def profiled(name, **changes):
+    found = profiled_machine(PROFILES / f"{name}.toml")
     return replace(found, profile=replace(found.profile, **changes), file="p.toml")
 
 
 def ids(advice, *severities):
-    return {f.id for f in advice.findings if f.severity in (severities or [f.severity])}
+    return {f["id"] for f in advice["findings"] if f["severity"] in (severities or [f["severity"]])}
 
 
 def lines(advice):
-    return [" ".join(command) for command in advice.commands]
+    return [" ".join(command) for command in advice["commands"]]
 
 
 def nvidia(*names, **more):
     return tuple(Card(vendor="nvidia", name=name, **more) for name in names)
 
 
-def test_a_gtx_780m_laptop(practice):
-    advice = advise(patient("gtx-780m-laptop"), practice)
+def test_a_gtx_780m_laptop():
+    advice = answer(profiled("gtx-780m-laptop"))
     assert lines(advice) == ["invoke build --target cc30 --profile p.toml"]
     assert ids(advice, "error", "warning") <= {"disk-space"}
-    assert "418" in next(f.cure for f in advice.findings if f.id == "last-driver")
-    assert "cc30-tf1.15" in advice.alternatives
-    assert not {"demo", "cc35", "macos-cc30"} & advice.alternatives.keys()
+    assert "418" in next(f["cure"] for f in advice["findings"] if f["id"] == "last-driver")
+    assert "cc30-tf1.15" in advice["alternatives"]
+    assert not {"demo", "cc35", "macos-cc30"} & advice["alternatives"].keys()
 
 
-def test_a_quadro_k600_without_avx_on_the_machine_itself(practice):
-    here = replace(patient("quadro-k600-no-avx"), source="machine", file=None)
-    advice = advise(here, practice)
+def test_a_quadro_k600_without_avx_on_the_machine_itself():
+    here = replace(profiled("quadro-k600-no-avx"), source="machine", file=None)
+    advice = answer(here)
     assert lines(advice) == ["invoke build --target cc30 --set march=nehalem"]
     assert "no-avx" in ids(advice)
 
 
-def test_retargeting_is_offered_with_avx_and_a_cpu_without_it_is_sent_to_the_source(practice):
-    advice = advise(patient("gtx-780m-laptop"), practice)
-    (offer,) = (finding for finding in advice.findings if finding.id == "quicker-route")
-    assert offer.cure.endswith("invoke build --target cc30-retarget --profile p.toml")
-    assert re.search("AVX.*experimental", offer.cause)
-    assert "cc30-retarget" in advice.alternatives
-    assert "cc30-retarget" in advice.summary
-    older = advise(patient("gtx-780m-laptop", driver="410.104"), practice).findings
-    assert "418 or later, not 410.104" in next(f.cause for f in older if f.id == "quicker-route")
+def test_retargeting_leads_with_avx_and_a_cpu_without_it_is_sent_to_the_source():
+    advice = answer(profiled("gtx-780m-laptop"))
+    assert " ".join(advice["next"]).endswith("--route cc30-retarget --profile p.toml")
+    assert "cc30-retarget" in advice["alternatives"]
+    assert re.search("cc30-retarget.*AVX.*experimental", advice["summary"])
+    older = answer(profiled("gtx-780m-laptop", driver="410.104"))["findings"]
+    assert any("Retargeting needs driver 418 or later, not 410.104" in f["cause"] for f in older)
 
-    advice = advise(patient("quadro-k600-no-avx"), practice)
-    assert "cc30 from source" in next(f.cure for f in advice.findings if f.id == "needs-avx")
-    assert "retarget" not in str([advice.alternatives, advice.summary, advice.commands])
-    assert "retarget" not in str(advise(patient("tesla-k80", cpu_flags=NO_AVX), practice))
+    advice = answer(profiled("quadro-k600-no-avx"))
+    assert "cc30 from source" in next(
+        f["cure"] for f in advice["findings"] if f["id"] == "needs-avx"
+    )
+    assert "retarget" not in str({**advice, "findings": ()})
+    assert "retarget" not in str(answer(profiled("tesla-k80", cpu_flags=NO_AVX)))
 
 
-def test_a_tesla_k80_needs_no_build(practice):
-    advice = advise(patient("tesla-k80"), practice)
-    assert (advice.verdict, advice.recommended, advice.estimate) == ("official", None, None)
+def test_the_answer_comes_first_and_the_routes_past_three_on_request():
+    advice = advise(ranking(named_machine("Tesla K80", "haswell")))
+    short, whole = report_text(advice), report_text(advice, whole=True)
+    got, takes, run, gap = short.splitlines()[:4]
+    assert got == "You get   TensorFlow 2.14.1 on the Tesla K80, by the route official-2.14"
+    assert re.fullmatch(r"It takes  minutes, after [\d.]+ GB of downloads", takes)
+    assert (run.split()[1:], gap) == (report_json(advice)["next"], "")
+    listed, every = (re.findall(r"^  (\S+) \(\S+\): ", text, re.M) for text in (short, whole))
+    assert every == [route["name"] for route in report_json(advice)["routes"]]
+    assert listed == every[:3]
+    assert f"Add --all for the other {len(every) - 3}." in short
+    assert "--all" not in whole
+
+
+def test_the_answer_owns_up_to_the_cpu_an_experiment_or_a_driver_to_install():
+    def opening(machine):
+        return " ".join(report_text(advise(ranking(machine))).partition("\n\n")[0].split())
+
+    assert "on the CPU alone" in opening(profiled("fermi-gtx-580"))
+    assert "experimental route cc30-retarget" in opening(profiled("gtx-780m-laptop"))
+    assert "hours" in opening(profiled("quadro-k600-no-avx"))
+    assert "Install branch 470" in opening(profiled("tesla-k80", driver=None))
+
+
+def test_a_tesla_k80_needs_no_build():
+    advice = answer(profiled("tesla-k80"))
+    assert (advice["verdict"], advice["recommended"], advice["estimate"]) == (
+        "official",
+        None,
+        None,
+    )
     assert lines(advice) == [
         "invoke install --into tensorflow-env --route official-2.14 --profile p.toml"
     ]
-    assert [finding.id for finding in advice.findings] == ["last-driver"]
+    assert [finding["id"] for finding in advice["findings"]] == ["last-driver"]
 
 
-def test_a_tesla_k80_without_avx_gets_the_newest_release_that_fits(practice):
-    assert advise(patient("tesla-k80", cpu_flags=NO_AVX), practice).recommended == "cc35"
+def test_a_tesla_k80_without_avx_gets_the_newest_release_that_fits():
+    assert answer(profiled("tesla-k80", cpu_flags=NO_AVX))["recommended"] == "cc35"
 
 
-def test_nothing_can_use_a_fermi_card(practice):
-    advice = advise(patient("fermi-gtx-580"), practice)
-    assert (advice.verdict, advice.recommended) == ("none", None)
+def test_nothing_can_use_a_fermi_card():
+    advice = answer(profiled("fermi-gtx-580"))
+    assert (advice["verdict"], advice["recommended"]) == ("none", None)
     assert ids(advice, "error") == {"card-too-old"}
     assert "and-cuda" not in lines(advice)[0]
-    assert advise(patient("fermi-gtx-580", cpu_flags=NO_AVX), practice).recommended == "cpu-noavx"
+    assert answer(profiled("fermi-gtx-580", cpu_flags=NO_AVX))["recommended"] == "cpu-noavx"
 
 
-def test_a_radeon_r9_290_needs_a_driver_with_spir(practice):
-    assert advise(patient("radeon-r9-290"), practice).recommended == "sycl"
+def test_a_radeon_r9_290_needs_a_driver_with_spir():
+    assert answer(profiled("radeon-r9-290"))["recommended"] == "sycl"
     mesa = OpenClDevice(name="AMD HAWAII", platform="Clover", type="gpu", spir=False)
-    advice = advise(patient("radeon-r9-290", opencl=(mesa,)), practice)
-    assert (advice.recommended, ids(advice, "error")) == (None, {"runner-spir"})
+    advice = answer(profiled("radeon-r9-290", opencl=(mesa,)))
+    assert (advice["recommended"], ids(advice, "error")) == (None, {"runner-spir"})
 
 
-def test_computecpp_is_asked_for_until_a_copy_is_in_the_cache(practice, cache):
+def test_computecpp_is_asked_for_until_a_copy_is_in_the_cache(cache):
     (pin,) = CATALOG.tools["computecpp"]["1.0.3"].pins
 
     def asked():
-        return any(pin.file in f.cure for f in advise(patient("radeon-r9-290"), practice).findings)
+        return any(pin.file in f["cure"] for f in answer(profiled("radeon-r9-290"))["findings"])
 
     assert asked()
     create_cache(cache)
@@ -114,15 +141,15 @@ def test_computecpp_is_asked_for_until_a_copy_is_in_the_cache(practice, cache):
     assert not asked()
 
 
-def test_a_gt_650m_mac_builds_for_itself(practice):
-    advice = advise(patient("gt-650m-mac"), practice)
-    assert advice.recommended == "macos-cc30"
-    assert "on that machine" in advice.summary
-    assert [command[1] for command in advice.commands] == ["plan", "build"]
-    assert any("cuda 8.0" in f.cause for f in advice.findings if f.id == "supply-tool")
+def test_a_gt_650m_mac_builds_for_itself():
+    advice = answer(profiled("gt-650m-mac"))
+    assert advice["recommended"] == "macos-cc30"
+    assert "on that machine" in advice["summary"]
+    assert [command[1] for command in advice["commands"]] == ["plan", "build"]
+    assert any("cuda 8.0" in f["cause"] for f in advice["findings"] if f["id"] == "supply-tool")
     assert ids(advice, "error") == set()
-    advice = advise(patient("gt-650m-mac", macos="10.15.7"), practice)
-    assert (advice.recommended, ids(advice, "error")) == (None, {"runner-macos"})
+    advice = answer(profiled("gt-650m-mac", macos="10.15.7"))
+    assert (advice["recommended"], ids(advice, "error")) == (None, {"runner-macos"})
 
 
 @pytest.mark.parametrize(
@@ -143,14 +170,14 @@ def test_a_gt_650m_mac_builds_for_itself(practice):
         ({"system": "Windows"}, "none", None, "platform"),
     ],
 )
-def test_other_machines(practice, changes, verdict, recommended, finding):
-    advice = advise(patient("gtx-780m-laptop", **changes), practice)
-    assert (advice.verdict, advice.recommended) == (verdict, recommended)
-    assert finding in ids(advice) if finding else not advice.findings
+def test_other_machines(changes, verdict, recommended, finding):
+    advice = answer(profiled("gtx-780m-laptop", **changes))
+    assert (advice["verdict"], advice["recommended"]) == (verdict, recommended)
+    assert finding in ids(advice) if finding else not advice["findings"]
 
 
-def test_secure_boot_is_no_obstacle_once_the_driver_has_loaded(practice):
-    assert "secure-boot" not in ids(advise(patient("tesla-k80", secure_boot=True), practice))
+def test_secure_boot_is_no_obstacle_once_the_driver_has_loaded():
+    assert "secure-boot" not in ids(answer(profiled("tesla-k80", secure_boot=True)))
 
 
 @pytest.mark.parametrize(
@@ -162,9 +189,9 @@ def test_secure_boot_is_no_obstacle_once_the_driver_has_loaded(practice):
         ("RTX 2080", "2.17", "2.14"),
     ],
 )
-def test_the_newest_official_wheel_that_fits(practice, card, glibc, release):
-    machine = patient("tesla-k80", cards=nvidia(card), glibc=glibc, driver="535.183.01")
-    assert f" --route official-{release} " in lines(advise(machine, practice))[0]
+def test_the_newest_official_wheel_that_fits(card, glibc, release):
+    machine = profiled("tesla-k80", cards=nvidia(card), glibc=glibc, driver="535.183.01")
+    assert f" --route official-{release} " in lines(answer(machine))[0]
 
 
 @pytest.mark.parametrize(
@@ -183,25 +210,25 @@ def test_the_newest_official_wheel_that_fits(practice, card, glibc, release):
         ("GT 730", "unclear", None),
     ],
 )
-def test_a_card_by_name(practice, name, verdict, recommended):
-    advice = advise(named_patient(name), practice)
-    assert (advice.verdict, advice.recommended) == (verdict, recommended)
+def test_a_card_by_name(name, verdict, recommended):
+    advice = answer(named_machine(name))
+    assert (advice["verdict"], advice["recommended"]) == (verdict, recommended)
     assert not {"no-avx", "runner-no-driver", "runner-glibc"} & ids(advice)
     assert not any("march" in line for line in lines(advice))
 
 
-def test_a_named_card_is_told_what_to_do_without_avx(practice):
-    findings = advise(named_patient("Tesla K80"), practice).findings
-    assert "--route conda-forge-2.6" in next(f.cure for f in findings if f.id == "needs-avx")
+def test_a_named_card_is_told_what_to_do_without_avx():
+    findings = answer(named_machine("Tesla K80"))["findings"]
+    assert "--route conda-forge-2.6" in next(f["cure"] for f in findings if f["id"] == "needs-avx")
 
 
-def test_an_ambiguous_name_lists_its_candidates(practice):
-    named = named_patient("GT 730")
-    advice = advise(named, practice)
-    (card,) = report_json(named, advice)["cards"]
+def test_an_ambiguous_name_lists_its_candidates():
+    advice = advise(ranking(named_machine("GT 730")))
+    assert report_json(advice)["next"] is None
+    (card,) = report_json(advice)["cards"]
     listed = {candidate["pci_id"]: candidate["capability"] for candidate in card["candidates"]}
     assert {"10de:0f02": "2.1", "10de:0fc9": "3.0", "10de:1287": "3.5"}.items() <= listed.items()
-    assert all(pci_id in report_text(named, advice) for pci_id in listed)
+    assert all(pci_id in report_text(advice) for pci_id in listed)
 
 
 @pytest.mark.parametrize(
@@ -218,33 +245,33 @@ def test_an_ambiguous_name_lists_its_candidates(practice):
 )
 def test_an_unknown_name_is_bad_input(name, message):
     with pytest.raises(BadInput, match=message):
-        named_patient(name)
+        named_machine(name)
 
 
-def test_a_users_own_target_is_recommended_for_its_capability(practice, tmp_path):
+def test_a_users_own_target_is_recommended_for_its_capability(tmp_path):
     file = tmp_path / "mine.toml"
     file.write_text('[targets.pascal]\nbase = "cc35"\ncapabilities = "6.1"\n')
-    mine = replace(practice, catalog=load_catalog(file), toolchains=str(file))
-    advice = advise(patient("tesla-k80", cards=nvidia("GTX 1080"), cpu_flags=NO_AVX), mine)
-    assert lines(advice) == [f"invoke build --target pascal --toolchains {file} --profile p.toml"]
+    mine = {"catalog": load_catalog(file), "toolchains": str(file)}
+    advice = answer(profiled("tesla-k80", cards=nvidia("GTX 1080"), cpu_flags=NO_AVX), **mine)
+    assert lines(advice) == [f"invoke build --target pascal --profile p.toml --toolchains {file}"]
 
 
-def test_the_cost_is_the_builders_and_leaves_out_what_is_cached(practice, cache):
-    before = advise(patient("gtx-780m-laptop"), practice).estimate
-    assert (before.jobs, before.hours) == (4, (4, 14))
+def test_the_cost_is_the_builders_and_leaves_out_what_is_cached(cache):
+    before = answer(profiled("gtx-780m-laptop"))["estimate"]
+    assert (before["jobs"], before["hours"]) == (4, (4, 14))
     (pin,) = CATALOG.tools["cuda"]["10.1.243"].pins
     create_cache(cache)
     (cache.downloads / pin.file).touch()
-    small = replace(practice, builder=replace(MACHINE, memory_mb=4000))
-    after = advise(patient("gtx-780m-laptop"), small).estimate
-    assert before.download_bytes - after.download_bytes == pin.size
-    assert before.disk_bytes - after.disk_bytes == pin.size
-    assert (after.jobs, after.hours) == (1, (14, 14))
+    small = replace(MACHINE, memory_mb=4000)
+    after = answer(profiled("gtx-780m-laptop"), builder=small)["estimate"]
+    assert before["download_bytes"] - after["download_bytes"] == pin.size
+    assert before["disk_bytes"] - after["disk_bytes"] == pin.size
+    assert (after["jobs"], after["hours"]) == (1, (14, 14))
 
 
-def test_what_the_builder_lacks_is_reported(practice):
-    bare = replace(practice, builder=replace(MACHINE, missing_programs=("tar",)))
-    assert ids(advise(patient("gtx-780m-laptop"), bare), "error") == {"host-programs"}
+def test_what_the_builder_lacks_is_reported():
+    bare = replace(MACHINE, missing_programs=("tar",))
+    assert ids(answer(profiled("gtx-780m-laptop"), builder=bare), "error") == {"host-programs"}
 
 
 @pytest.mark.parametrize(
@@ -268,7 +295,7 @@ def test_a_cache_on_the_wrong_disk(changes, expected):
     ("card", "warned"),
     [("Tesla K80", True), ("GeForce GTX 1080", True), ("TITAN V", True), ("RTX 2080", False)],
 )
-def test_the_open_kernel_module_drives_no_card_before_turing(practice, card, warned):
+def test_the_open_kernel_module_drives_no_card_before_turing(card, warned):
     for is_open in (True, False):
-        advice = advise(patient("tesla-k80", cards=nvidia(card), open_module=is_open), practice)
+        advice = answer(profiled("tesla-k80", cards=nvidia(card), open_module=is_open))
         assert ("open-module" in ids(advice, "warning")) == (warned and is_open)

@@ -1,44 +1,38 @@
 """Every build that doctor advises is one that `plan` accepts."""
 
 import json
-import shlex
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from tests.support.plans import MACHINE
-from tfrevive.catalog.load import load_catalog
-from tfrevive.cli import options
-from tfrevive.cli.doctor import doctor as run_doctor
-from tfrevive.cli.options import Options
+from tests.support.plans import on_the_model_machine
 from tfrevive.core.findings import errors_in
-from tfrevive.machine.described import Patient
+from tfrevive.machine import described
 from tfrevive.machine.models import known_capabilities
 from tfrevive.machine.profile import Card
 from tfrevive.machine.profile_file import profile_text, read_profile
 from tfrevive.plan.profile_rules import check_run_profile, runs_on
-from tfrevive.workflows import doctor, plan
+from tfrevive.workflows import doctor
+from tfrevive.workflows.options import Options
 
 PROFILES = Path(__file__).with_name("profiles")
-CATALOG = load_catalog()
 NO_AVX = read_profile(PROFILES / "quadro-k600-no-avx.toml")
 
 
 @pytest.fixture
 def plans(monkeypatch, capsys):
     """The plan of each build command in doctor's report, wherever in it the command is."""
-    for module in (doctor, plan):
-        monkeypatch.setattr(module, "this_machine", lambda: MACHINE)
-    monkeypatch.setattr(options, "load_catalog", lambda file: CATALOG)
+    on_the_model_machine(monkeypatch)
 
     def advised(profile=None, gpu=None, cpu=None):
-        run_doctor(Options(profile=profile and str(profile), cpu=cpu), gpu, True)
+        doctor.doctor(Options(profile=profile and str(profile), cpu=cpu, gpu=gpu, json=True))
         report = json.loads(capsys.readouterr().out)
-        for finding in report["findings"]:
-            if quick := shlex.split(finding["cure"].partition("To try it:")[2]):
-                assert errors_in(parsed(quick[2:]).retarget_plan().findings) == []
-        found = [parsed(words[2:]).plan() for words in report["commands"] if words[1] == "build"]
+        found = [
+            parsed(words[2:]).target_route.plan
+            for words in report["commands"]
+            if words[1] == "build"
+        ]
         assert [finding for plan in found for finding in errors_in(plan.findings)] == []
         return [plan.target for plan in found]
 
@@ -71,7 +65,7 @@ def test_the_six_machines(plans, name, expected):
 def test_every_capability_without_avx(plans, capability, tmp_path, monkeypatch):
     machine = replace(NO_AVX, cards=(Card(vendor="nvidia", name="GPU", capability=capability),))
     (tmp_path / "p.toml").write_text(profile_text(machine))
-    monkeypatch.setattr(doctor, "this_patient", lambda: Patient("machine", machine))
+    monkeypatch.setattr(described, "examine", lambda: (machine, []))
     (carried,), (direct,) = plans(tmp_path / "p.toml"), plans()
     for target in (carried, direct):
         assert errors_in(check_run_profile(target, machine)) == []

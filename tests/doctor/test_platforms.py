@@ -4,14 +4,12 @@ import sys
 from dataclasses import replace
 
 import pytest
-from tfrevive.doctor.choice import choices
 
 from tests.machine.stand_ins import StandInMachine
-from tests.support.plans import MACHINE
-from tfrevive.catalog.load import load_catalog
+from tests.support.plans import MACHINE, ranking
 from tfrevive.core.folders import PROJECT
 from tfrevive.doctor.obstacles import obstacles, platform_finding
-from tfrevive.machine.described import Patient, named_patient
+from tfrevive.machine.described import Machine, named_machine
 from tfrevive.machine.examine import KERNEL_RELEASE, examine
 from tfrevive.machine.linux_devices import WSL_SMI
 from tfrevive.machine.profile import Card
@@ -34,13 +32,13 @@ invoke.program.Program(name="invoke").run(["invoke", *sys.argv[1:]])
 """
 
 
-def severities(patient):
-    return {finding.id: finding.severity for finding in obstacles(patient)}
+def severities(described):
+    return {finding.id: finding.severity for finding in obstacles(described)}
 
 
 def under_wsl(*names):
     cards = tuple(Card(vendor="nvidia", name=name) for name in names)
-    return Patient("profile", replace(MACHINE, wsl=True, cards=cards))
+    return Machine("profile", replace(MACHINE, wsl=True, cards=cards))
 
 
 def on_windows(*arguments):
@@ -74,18 +72,18 @@ def test_the_nvidia_smi_that_windows_lends_is_found_off_the_path(tmp_path, monke
 
 @pytest.mark.parametrize("text", ["GTX 780 WSL2", "K80, Ubuntu 20.04 on Windows 11 (wsl 2)"])
 def test_a_kepler_card_is_of_no_use_under_wsl(text):
-    patient = named_patient(text)
-    assert (patient.profile.system, patient.main_card) == ("Linux", None)
-    (finding,) = obstacles(patient)
+    described = named_machine(text)
+    assert (described.profile.system, described.main_card) == ("Linux", None)
+    (finding,) = obstacles(described)
     assert (finding.id, finding.severity) == ("wsl-kepler", "error")
     assert "dual boot" in finding.cure
 
 
 def test_a_later_card_beside_it_is_served_alone():
-    patient = under_wsl("GTX 680", "GTX 1080")
-    assert patient.main_card.name == "GTX 1080"
-    assert severities(patient) == {"wsl-kepler": "warning", "wsl-driver": "info"}
-    assert choices(load_catalog(), patient, "cuda")[0].target.capabilities == ("6.1",)
+    described = under_wsl("GTX 680", "GTX 1080")
+    assert described.main_card.name == "GTX 1080"
+    assert severities(described) == {"wsl-kepler": "warning", "wsl-driver": "info"}
+    assert ranking(described).source_build.target.capabilities == ("6.1",)
 
 
 def test_wsl_with_a_maxwell_card_or_with_none_gets_a_hint():
@@ -95,7 +93,7 @@ def test_wsl_with_a_maxwell_card_or_with_none_gets_a_hint():
 
 def test_windows_is_told_the_route_for_its_card_first():
     kepler, pascal = (
-        platform_finding(named_patient(f"{card} on Windows 10").profile).cure
+        platform_finding(named_machine(f"{card} on Windows 10").profile).cure
         for card in ("GTX 680", "GTX 1080")
     )
     assert kepler.index("dual boot") < kepler.index("wsl --install") < kepler.index("2.10")

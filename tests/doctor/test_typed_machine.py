@@ -4,14 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.plans import MACHINE
+from tests.support.plans import MACHINE, ranking
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.errors import BadInput
 from tfrevive.doctor.advice import Practice, advise
-from tfrevive.doctor.choice import choices
 from tfrevive.doctor.obstacles import obstacles
 from tfrevive.machine.cards import capability_of
-from tfrevive.machine.described import named_patient
+from tfrevive.machine.described import named_machine
 from tfrevive.machine.typed_machine import LONGEST_TEXT
 
 CATALOG = load_catalog()
@@ -21,7 +20,7 @@ RULE = "+" + "-" * 77 + "+"
 @pytest.fixture
 def ask(cache):
     practice = Practice(catalog=CATALOG, builder=MACHINE, cache=cache, program="invoke")
-    return lambda gpu, cpu=None: advise(named_patient(gpu, cpu), practice)
+    return lambda gpu, cpu=None: advise(named_machine(gpu, cpu), practice)
 
 
 def by_id(findings):
@@ -69,7 +68,7 @@ def test_a_cpu_given_as_a_card_is_a_machine_without_one(ask, text):
     ],
 )
 def test_a_cpus_number_is_not_a_cards(text):
-    patient = named_patient(text)
+    patient = named_machine(text)
     assert (patient.profile.cards, patient.knows_cpu) == ((), True)
 
 
@@ -87,7 +86,7 @@ def test_a_cpus_number_is_not_a_cards(text):
     ],
 )
 def test_a_card_that_sounds_like_a_cpu_is_a_card(text, vendor):
-    patient = named_patient(text)
+    patient = named_machine(text)
     assert ([card.vendor for card in patient.profile.cards], patient.knows_cpu) == ([vendor], False)
 
 
@@ -125,7 +124,7 @@ def test_a_vague_cpu_by_itself_gets_the_safe_build_and_the_command_that_settles_
     ],
 )
 def test_a_card_is_not_lost_in_what_describes_the_cpu(text, card):
-    patient = named_patient(text)
+    patient = named_machine(text)
     assert card in patient.profile.cards[0].name
     assert patient.lacks_avx
 
@@ -137,13 +136,14 @@ def test_a_described_cpu_decides_the_march_and_the_wheel(ask):
 
 
 def test_a_described_cpu_rules_out_what_it_cannot_run():
-    def errors(cpu, retargets):
-        found = choices(CATALOG, named_patient("GTX 680", cpu), "cuda")
-        chosen = next(it for it in found if bool(it.target.retargets) == retargets)
-        return [finding.id for finding in chosen.findings if finding.severity == "error"]
+    def errors(cpu, name):
+        routes = ranking(named_machine("GTX 680", cpu))
+        (route,) = (one for one in (*routes.fitting, *routes.refused) if one.name == name)
+        return [finding.id for finding in route.findings if finding.severity == "error"]
 
-    assert (errors("no avx", True), errors("i5-3570", True)) == (["needs-avx"], [])
-    assert (errors("-march=k8", False), errors("no avx", False)) == (["cpu-floor"], [])
+    assert errors("no avx", "cc30-retarget") == ["needs-avx"]
+    assert errors("-march=k8", "cc30") == ["cpu-floor"]
+    assert errors("i5-3570", "cc30-retarget") == errors("no avx", "cc30") == []
 
 
 @pytest.mark.parametrize(
@@ -168,11 +168,11 @@ def test_a_described_cpu_rules_out_what_it_cannot_run():
 )
 def test_bad_input_comes_with_a_cure(gpu, cpu, message):
     with pytest.raises(BadInput, match=message):
-        named_patient(gpu, cpu)
+        named_machine(gpu, cpu)
 
 
 def test_a_pasted_table_is_read_by_its_row_and_not_by_its_heading(ask):
-    patient = named_patient(table("Tesla K80"))
+    patient = named_machine(table("Tesla K80"))
     assert (capabilities(patient), patient.profile.driver) == (["3.7"], "460.32.03")
     assert (patient.profile.system, patient.knows_cpu) == ("Linux", False)
     assert ask(table("Tesla K80")).verdict == "official"
@@ -192,7 +192,7 @@ def test_a_pasted_table_is_read_by_its_row_and_not_by_its_heading(ask):
 )
 def test_a_table_of_several_cards_however_it_was_pasted(pasted):
     names = ("GeForce GTX 770", "GeForce GTX 108...", "NVIDIA A100-SXM...", "Tesla V100-SXM2...")
-    patient = named_patient(pasted(table(*names)))
+    patient = named_machine(pasted(table(*names)))
     assert capabilities(patient) == ["3.0", "6.1", "8.0", "7.0"]
     assert {card.memory_mb for card in patient.profile.cards} == {1996}
     assert (patient.main_card.name, patient.profile.driver) == ("GeForce GTX 770", "460.32.03")
@@ -207,18 +207,18 @@ def test_a_name_cut_too_short_asks_for_the_whole_one(ask, name):
 
 def test_the_list_of_whole_names_gives_each_card():
     listing = "GPU 0: Tesla K40c (UUID: GPU-1)\nGPU 1: NVIDIA GeForce RTX 3060 (UUID: GPU-2)\n"
-    assert capabilities(named_patient(listing)) == ["3.5", "8.6"]
+    assert capabilities(named_machine(listing)) == ["3.5", "8.6"]
 
 
 def test_a_table_tells_of_windows_and_can_have_a_cpu_beside_it():
-    patient = named_patient(table("GeForce GTX 760", mode="WDDM", heading="TCC/WDDM") + "\nQ6600")
+    patient = named_machine(table("GeForce GTX 760", mode="WDDM", heading="TCC/WDDM") + "\nQ6600")
     assert (patient.profile.system, patient.lacks_avx) == ("Windows", True)
     assert capabilities(patient) == ["3.0"]
 
 
 @pytest.mark.parametrize("text", ["GT750 mac", "Nividia GT750M on Mac OS High Sierra"])
 def test_the_kepler_in_a_macbook_gets_the_macs_target(ask, text):
-    assert named_patient(text).main_card.name == "GeForce GT 750M"
+    assert named_machine(text).main_card.name == "GeForce GT 750M"
     assert ask(text).recommended == "macos-cc30"
 
 
@@ -238,7 +238,7 @@ def test_the_kepler_in_a_macbook_gets_the_macs_target(ask, text):
     ],
 )
 def test_the_system_is_read_from_the_text(text, system, macos, card):
-    patient = named_patient(text)
+    patient = named_machine(text)
     assert (patient.profile.system, patient.profile.macos) == (system, macos)
     assert patient.main_card.name == f"GeForce {card}"
 
@@ -252,7 +252,7 @@ def test_the_system_is_read_from_the_text(text, system, macos, card):
     ],
 )
 def test_an_ambiguous_card_is_told_apart_by_its_systems_own_command(text, command):
-    assert command in by_id(obstacles(named_patient(text)))["ambiguous-card"].cure
+    assert command in by_id(obstacles(named_machine(text)))["ambiguous-card"].cure
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
@@ -264,7 +264,7 @@ def test_an_ambiguous_card_is_told_apart_by_its_systems_own_command(text, comman
     st.booleans(),
 )
 def test_a_cpu_and_a_card_in_any_order_keep_their_meanings(cpu, card, joint, case, swap):
-    patient = named_patient(case(joint.join([card[0], cpu[0]] if swap else [cpu[0], card[0]])))
+    patient = named_machine(case(joint.join([card[0], cpu[0]] if swap else [cpu[0], card[0]])))
     assert (capabilities(patient), patient.lacks_avx) == ([card[1]], not cpu[1])
 
 
@@ -278,7 +278,7 @@ WORDS = [
 @given(st.lists(st.sampled_from(WORDS)).map(" ".join), st.booleans())
 def test_any_text_is_a_machine_or_bad_input(text, as_cpu):
     try:
-        patient = named_patient(None, text) if as_cpu else named_patient(text)
+        patient = named_machine(None, text) if as_cpu else named_machine(text)
     except BadInput as error:
         described = error.cure
     else:

@@ -78,7 +78,8 @@ def test_plan_accepts_the_next_command(tmp_path, subject, target, capabilities, 
     plan = json.loads(call(*INVOKE, "plan", *rest, "--json", cwd=tmp_path).stdout)
     assert (plan["target"], plan["capabilities"], plan["march"]) == (target, capabilities, march)
 
-    last = shlex.split(call(*INVOKE, "doctor", *flags, cwd=tmp_path).stdout.splitlines()[-1])
+    shown = call(*INVOKE, "doctor", *flags, cwd=tmp_path).stdout.partition("\nRun ")[2]
+    last = shlex.split(shown.partition("\n")[0])
     if last[1] == "install":
         first = "official-2.14-cpu" if target == "sycl" else target
         assert f"Would install {first}" in call(*INVOKE, "--dry", *last[1:], cwd=tmp_path).stdout

@@ -1,16 +1,11 @@
-"""`explain` on what the real compiler, linker, loader, shells and Python print when they fail.
-
-Also its cures for every release in the catalogue, which take too long for the quick tests.
-"""
+"""`explain` on what the real compiler, linker, loader, shells and Python print when they fail."""
 
 import os
-import re
 import subprocess
 import sys
 
 import pytest
 
-from tests.diagnose.cures import CATALOG, accept, answer, commands_in, same_machine
 from tests.support.needs import program
 from tfrevive.core.findings import errors_in
 from tfrevive.diagnose.explain import explain_text
@@ -91,21 +86,3 @@ def test_real_warnings_and_a_verbose_link_are_no_fault(run):
     assert result.returncode == 0
     assert "unused variable" in result.stdout
     assert explain_text(result.stdout) == []
-
-
-def series():
-    labels = (label for label in CATALOG.tools["tensorflow"] if label[0].isdigit())
-    return sorted({".".join(label.split(".")[:2]) for label in labels})
-
-
-@pytest.mark.parametrize("card", ["", "3.0", "3.5", "3.7", "5.0", "6.1", "8.6"])
-@pytest.mark.parametrize("release", series())
-def test_every_command_for_a_release_and_a_card_is_accepted(monkeypatch, tmp_path, release, card):
-    same_machine(monkeypatch, tmp_path)
-    for line in ("Illegal instruction", "invalid device function", "unsupported GNU version!"):
-        cure = answer(f"tensorflow=={release}.0 compute capability: {card}\n{line}").cure
-        if card:
-            assert f"TensorFlow {release}" in cure
-        assert set(re.findall(r"tensorflow=([\d.]+)", cure)) <= {release}
-        for command in commands_in(cure):
-            accept(command)

@@ -121,7 +121,7 @@ def test_a_35_card(install, invoke, into):
 def test_a_pascal_card_beside_a_cpu_without_avx(install, invoke, into):
     done = install(card="GeForce GTX 1060 6GB", flags=CELERON, driver="535.183.01")
     assert_ready(done, into, "conda-forge-2.14", "6.1")
-    assert "Not official-2.22, official-2.14: the CPU has no AVX" in done.stderr
+    assert "Not official-2.22, official-2.14. The CPU has no AVX" in done.stderr
     assert "It imports on qemu's Nehalem" in done.stdout
     assert_the_card_checks_model_fits(into)
     directly(into, "-c", XLA_TOOLS)

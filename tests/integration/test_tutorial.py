@@ -23,7 +23,7 @@ END_OF_STEP = "=== the end of a step ==="
 def newcomer(tmp_path):
     """A home folder with the project in it."""
     home = tmp_path / "home"
-    for name in ("docs", "locks", "scripts"):
+    for name in ("docs", "locks", "pins", "scripts"):
         shutil.copytree(ROOT / name, home / "tf-revive" / name)
     for file in filter(Path.is_file, ROOT.glob("[!.]*")):
         shutil.copy(file, home / "tf-revive")

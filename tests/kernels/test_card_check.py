@@ -42,6 +42,13 @@ def test_official_ptx_gives_the_cpus_results(installer, capability):
     assert_every_check_passed(installer.install("--route=official-2.2", capability=capability))
 
 
+@pytest.mark.parametrize("series", ["2.1", "2.0", "1.15", "1.14", "1.13"])
+def test_an_older_official_release_gives_the_cpus_results(installer, series):
+    installed = installer.install(f"--route=official-{series}", capability="3.5")
+    assert installed.report["tensorflow"].startswith(f"{series}.")
+    assert_every_check_passed(installed)
+
+
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_retargeted_release_gives_the_cpus_results(installer, release):
     installed = installer.install("--route=cc30-retarget", f"--set=tensorflow={release}")

@@ -26,7 +26,8 @@ from tfrevive.smoke import suite
 from tfrevive.smoke.report import Check
 from tfrevive.toolchain.sources import Sources
 from tfrevive.workflows import bundle
-from tfrevive.workflows.install import InstallOptions
+from tfrevive.workflows.environment import InstallOptions
+from tfrevive.workflows.options import Options
 from tfrevive.workflows.wheel import smoke
 
 CATALOG = load_catalog()
@@ -108,8 +109,7 @@ def test_a_bazel_build_with_the_users_own_everything(place, tmp_path):
         "cc30",
         *settings,
         bazel_args=flags,
-        mirror=place / "Quux mirror",
-        sharing=Sharing(disk_cache=place / "results,Quux"),
+        sharing=Sharing(disk_cache=place / "results,Quux", mirror=place / "Quux mirror"),
     )
     file = published(plan, place, [*plan.flags, *flags])
     assert leaks(*(place / "dist").rglob("*")) == []
@@ -129,7 +129,7 @@ def test_a_retargeted_wheel(place):
     target = replace(plan.target, tools=tools, overrides=typed)
     file = published(replace(plan, layout=replace(plan.layout, target=target)), place)
     assert leaks(*(place / "dist").rglob("*")) == []
-    assert find_distribution(CATALOG, file, None, [], place).target.retargets
+    assert find_distribution(CATALOG, file, None, [], place).target.name == "cc30-retarget"
 
 
 @pytest.mark.parametrize("finishes", [True, False])
@@ -142,13 +142,11 @@ def test_smokes_summary_and_log(place, monkeypatch, finishes):
 
     monkeypatch.setattr(suite, "smoke", checks)
     file, log = gpu_wheel(place, container((CUBIN, 30))), place / "dist/cc30/smoke.log"
-    arguments = find_distribution(CATALOG, file, None, [], place), Cache.default(), Sources()
+    monkeypatch.chdir(place)
+    with pytest.raises(ReviveError, match="The wheel failed" if finishes else "pip failed"):
+        smoke(Options(wheel=str(file), target="cc30"))
     if finishes:
-        assert smoke(*arguments, log, log.with_suffix(".json"))[0].cure == f"See {log}"
         assert json.loads(log.with_suffix(".json").read_text())["wheel"] == file.name
-    else:
-        with pytest.raises(ReviveError):
-            smoke(*arguments, log, log.with_suffix(".json"))
     assert leaks(*(place / "dist").rglob("*")) == []
     assert log.read_bytes().endswith(b"in $TF_REVIVE_HOME/work/a\nboom \xff\n")
     assert is_ours(log)
@@ -167,7 +165,7 @@ def test_a_bundle_of_a_wheel_with_an_older_record(place, monkeypatch):
     monkeypatch.setattr(bundle, "package_wheels", lambda *_: [extra])
     monkeypatch.setattr(bundle, "pack_installer", lambda catalog, to, *_: to.touch())
     order = InstallOptions(place / "bundle.tar", cache, Sources(offline=True), False, packages)
-    bundle.bundle(find_distribution(CATALOG, file, None, [], place), order, "2.17", None)
+    bundle.write_bundle(find_distribution(CATALOG, file, None, [], place), order, "2.17", None)
     assert leaks(order.into) == []
     assert b'"mine==1.0",\n    "other[fast]",\n    "pandas<2"' in order.into.read_bytes()
     assert b'"source_tree": "$TF_REVIVE_HOME/work/' in order.into.read_bytes()

@@ -14,7 +14,7 @@ from tfrevive.toolchain.setup import Toolchain
 
 def published(plan, folder, flags=()):
     log = plan.layout.work / "logs/build.log"
-    if plan.target.retargets:
+    if "bazel" not in plan.target.tools:
         return put_with_record(
             wheel(folder, {}), folder / "dist", plan.to_json(), plan.layout.cache
         )

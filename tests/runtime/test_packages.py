@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from tests.support.binaries import wheel
-from tests.support.plans import MACHINE
+from tests.support.plans import MACHINE, ready_distribution
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.errors import BadInput
 from tfrevive.mirror.packages import glibc_of
@@ -18,7 +18,6 @@ from tfrevive.runtime.additions import read_additions
 from tfrevive.runtime.constraints import clear_pip_conf, constraints_text
 from tfrevive.runtime.environment import pins_for
 from tfrevive.runtime.packages import lock_specs, locked_packages, package_of
-from tfrevive.runtime.ready import ready_subject, ready_target
 from tfrevive.toolchain.sources import Sources
 
 
@@ -47,13 +46,11 @@ def test_the_constraints_hold_the_wheels_own_bounds_and_the_catalogues(tmp_path)
 
 
 def test_conda_forges_build_is_held_to_what_it_was_compiled_with(tmp_path):
-    catalog = load_catalog()
-    target = ready_target(catalog, catalog.ready["conda-forge-2.14-cpu"], [], "core2")
     installed(tmp_path, "tensorflow", "2.14.0", "wrapt<1.0")
     installed(tmp_path, "wrapt", "1.12")
     installed(tmp_path, "protobuf", "4.24.3-py3.8", kind="egg-info")
     installed(tmp_path, "setuptools", "84.0.0")
-    found = constraints(ready_subject(catalog, target, tmp_path), tmp_path)
+    found = constraints(ready_distribution("conda-forge-2.14-cpu", "core2"), tmp_path)
     assert found >= {"wrapt==1.12", "protobuf==4.24.3", "keras==2.14.*", "setuptools<81"}
 
 
@@ -70,8 +67,9 @@ def test_every_release_before_keras_3_has_one_keras_and_an_old_gast_if_it_needs_
 
 def test_every_package_of_a_ready_route_is_locked(tmp_path):
     catalog = load_catalog()
-    for ready in catalog.ready.values():
-        distribution = ready_subject(catalog, ready_target(catalog, ready, [], "core2"), tmp_path)
+    # The earlier releases need a gast that is published only as source.
+    for ready in (it for it in catalog.ready.values() if it.tensorflow.number >= Version("2.2")):
+        distribution = ready_distribution(ready.name, "core2")
         locked = dict(map(package_of, pins := locked_packages(distribution, Sources())))
         specs = lock_specs(catalog, ready)
         assert bool(pins) == bool(specs), ready.name
@@ -97,9 +95,7 @@ def test_the_retargeted_wheel_has_the_lock_of_the_official_one(tmp_path):
 @pytest.mark.parametrize(("march", "set_"), [("x86-64", True), ("core2", True), ("nehalem", False)])
 def test_onednn_is_switched_off_only_below_sse41(tmp_path, monkeypatch, march, set_):
     monkeypatch.setattr(start_up, "this_machine", lambda: MACHINE)
-    catalog = load_catalog()
-    target = ready_target(catalog, catalog.ready["conda-forge-2.14-cpu"], [], march)
-    start_up.suit_old_cpu(ready_subject(catalog, target, tmp_path), tmp_path)
+    start_up.suit_old_cpu(ready_distribution("conda-forge-2.14-cpu", march), tmp_path)
     assert (tmp_path / start_up.OLD_CPU).exists() == set_
 
 

@@ -49,7 +49,7 @@ def package(folder, name, text, version="1", needs=(), more=None):
     return wheel(folder, members, name=f"{name}-{version}", tag="py3-none-any")
 
 
-def stand_in_subject(folder, text=WORKING, needs=()):
+def stand_in_distribution(folder, text=WORKING, needs=()):
     """For the Python that runs the tests, so that nothing is downloaded."""
     file = package(folder, "tfrevive_demo", text, needs=needs)
     return find_distribution(load_catalog(), file, "demo", [f"python={sys.executable}"], folder)

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import threading
 
@@ -11,13 +12,14 @@ from tfrevive.bazel.tree import ensure_tree
 from tfrevive.bazel.tree_manifest import MANIFEST
 from tfrevive.catalog.model import Download, Tool
 from tfrevive.core.files import listing, locked
-from tfrevive.core.folders import TAG
+from tfrevive.core.folders import TAG, Cache
 from tfrevive.core.ownership import inventory
 from tfrevive.toolchain.download import fetch
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.setup import prepare_work_folder
 from tfrevive.toolchain.sources import Sources
 from tfrevive.workflows.clean import clean
+from tfrevive.workflows.options import Options
 
 
 @pytest.fixture
@@ -81,7 +83,8 @@ def test_an_empty_cache_is_not_made(cache, tmp_path):
 
 
 def clean_all(cache):
-    return clean(cache, True, lambda groups: True)
+    assert cache == Cache.default()
+    clean(Options(downloads=True, yes=True))
 
 
 def put(folder, *names):
@@ -107,13 +110,17 @@ def test_it_waits_for_a_set_up_that_has_no_work_folder_yet(cache, server):
 
 
 @pytest.mark.parametrize("used", [False, True])
-def test_a_home_that_held_files_already_is_neither_emptied_nor_tagged(cache, used):
+def test_a_home_that_held_files_already_is_neither_emptied_nor_tagged(cache, used, capsys):
     put(cache.root, "tools/mytool-0123456789ab/a", "work/thesis-202401011200/tmp/a")
     put(cache.root, "bazel-results/run1/a", "bazel-results/cas/a", "downloads/film.mkv.part")
     before = inventory(cache.root)
     if used:
         provide([plan_for("demo").target.tools["tensorflow"]], cache, Sources())
-    assert [group.title for group in clean_all(cache)] == ["Unpacked tools"] * used
+    clean_all(cache)
+    assert (
+        re.findall(r"^  remove .*B  (.*)", capsys.readouterr().out, re.M)
+        == ["Unpacked tools"] * used
+    )
     assert before.items() <= inventory(cache.root).items()
     assert [tag.parent for tag in cache.root.glob(f"*/{TAG}")] == [cache.bazel_downloads] * used
     assert used or before == inventory(cache.root)
@@ -144,16 +151,18 @@ def test_a_copy_of_the_source_is_kept_for_any_kind_of_edit(filled, cache, edit):
     assert inventory(tree) == before
 
 
-def test_what_is_changed_while_the_user_is_asked_stays_whole(filled, cache):
+def test_what_is_changed_while_the_user_is_asked_stays_whole(filled, monkeypatch):
     layout, seen = plan_for("demo").layout, {}
 
-    def edits_first(groups):
+    def edits_first(question):
         for folder in (layout.tree, layout.folder("tensorflow")):
             put(folder, "late")
             seen[folder] = inventory(folder)
         return True
 
-    clean(cache, True, edits_first)
+    monkeypatch.setattr("tfrevive.workflows.clean.confirmed", edits_first)
+    clean(Options(downloads=True))
+    assert len(seen) == 2
     assert {folder: inventory(folder) for folder in seen} == seen
 
 

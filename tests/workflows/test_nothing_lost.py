@@ -7,7 +7,7 @@ import shutil
 from tests.support.command import call
 from tests.support.git import commit_all
 from tests.support.plans import pin_for, plan_for
-from tests.support.stand_in_wheels import package, stand_in_subject
+from tests.support.stand_in_wheels import package, stand_in_distribution
 from tfrevive.bazel.bazelrc import patch_bazelrc
 from tfrevive.bazel.package import publish
 from tfrevive.bazel.replacements import ensure_replacements
@@ -20,7 +20,8 @@ from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.setup import Toolchain, prepare_work_folder
 from tfrevive.toolchain.sources import Sources
 from tfrevive.workflows.clean import clean
-from tfrevive.workflows.install import InstallOptions, install
+from tfrevive.workflows.environment import InstallOptions, make_environment
+from tfrevive.workflows.options import Options
 
 OFFLINE = Sources(offline=True)
 # Names that tf-revive uses, or once took for its own, among ordinary ones.
@@ -75,7 +76,9 @@ def test_random_files_links_and_commits_outlive_every_task(cache, server, tmp_pa
         with scratch(bundled.layout.work / "packaging") as folder:
             result = package(folder, "built", "", str(turn))
             publish(result, dist, Toolchain(bundled, {}), flags=[], changes={}, log=folder)
-        install(stand_in_subject(tmp_path / "wheels"), InstallOptions(env, cache, OFFLINE))
+        make_environment(
+            stand_in_distribution(tmp_path / "wheels"), InstallOptions(env, cache, OFFLINE)
+        )
 
     # The home is not empty when tf-revive first sees it.
     for folder in cache.folders:
@@ -90,7 +93,7 @@ def test_random_files_links_and_commits_outlive_every_task(cache, server, tmp_pa
         for folder in managed * 2:
             # A name in both the checkout and its copy would be a clash, which is refused.
             plant(rng, folder / "theirs" if folder == checkout else folder, planted)
-        clean(cache, True, lambda groups: True)
+        clean(Options(downloads=True, yes=True))
         assert not (cache.downloads / "tool").exists()
         assert not followed.layout.output_base.exists()
         every_task(turn)

@@ -6,7 +6,8 @@ from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.locks import Pin, lock_text
 from tfrevive.catalog.model import Catalog, Ready
 from tfrevive.core.cache import in_use
-from tfrevive.core.console import step
+from tfrevive.core.console import say, step
+from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import locked, sha256_of, write_atomically
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import scratch
@@ -52,7 +53,13 @@ def main() -> None:
     for ready in catalog.ready.values():
         wanted = ready.name in names if names else not ready.lock.exists()
         if wanted and lock_specs(catalog, ready):
-            lock_packages(catalog, ready, Cache.default())
+            try:
+                lock_packages(catalog, ready, Cache.default())
+            except ReviveError as error:
+                # Up to 2.1, TensorFlow needs a gast that is published only as source.
+                if names:
+                    raise
+                say(f"{ready.name} is left without a lock. {error.cause}")
 
 
 if __name__ == "__main__":

@@ -156,16 +156,20 @@ def _hints(distribution: Distribution) -> Iterator[Finding]:
 def running_findings(distribution: Distribution, machine: Profile) -> Iterator[Finding]:
     """Why it would not even start there."""
     contents, flags = distribution.contents, machine.cpu_flags
+    no_avx = "It needs a CPU with AVX, and that machine has none."
     cure = "`invoke doctor` lists the routes that suit that CPU."
-    # A target that has no -march of its own only names the nearest.
-    march = (distribution.built_for or "") if distribution.target.takes("march") else ""
-    if lacking := missing_flags(march, flags):
+    march = distribution.built_for or ""
+    # A target that has no -march of its own names the nearest, of which only AVX is sure.
+    if not distribution.target.takes("march"):
+        if "avx" in missing_flags(distribution.target.march, flags):
+            yield Finding("needs-avx", "error", no_avx, cure)
+    elif lacking := missing_flags(march, flags):
         names = ", ".join(map(flag_name, lacking))
         cause = f"It was built with march={march}, and the CPU lacks {names}."
         yield Finding("runner-march", "error", cause, cure)
     # A build record is surer than the count of instructions.
     elif contents.avx and "avx" not in flags and required_flags(march) is None:
-        yield Finding("avx", "error", "It needs a CPU with AVX, and that machine has none.", cure)
+        yield Finding("avx", "error", no_avx, cure)
     yield from check_needs(machine, contents.newest("GLIBC"), None)
 
 

@@ -19,7 +19,7 @@ from tests.virtual_card.machine import Card, VirtualMachine
 from tfrevive.runtime.choice import Choice
 from tfrevive.runtime.driver import OPENCL_DEVICES, hide_only
 from tfrevive.toolchain.sources import Sources
-from tfrevive.workflows.install import InstallOptions
+from tfrevive.workflows.environment import InstallOptions
 
 PACKAGE = '''
 import ctypes

@@ -5,16 +5,12 @@ import io
 import pytest
 
 from tests.support.machines import CORE_2, profile
-from tests.support.plans import MACHINE
-from tfrevive.catalog.load import load_catalog
-from tfrevive.cli import build, options
-from tfrevive.cli import install as task
-from tfrevive.cli.bundle import bundle
-from tfrevive.cli.options import Options
+from tests.support.plans import on_the_model_machine
 from tfrevive.core.errors import BadInput
-from tfrevive.workflows import doctor
-
-CATALOG = load_catalog()
+from tfrevive.routes.kinds.bazel import SourceRoute
+from tfrevive.workflows import install as task
+from tfrevive.workflows.bundle import bundle
+from tfrevive.workflows.options import Options
 
 
 class Started(Exception):
@@ -23,14 +19,12 @@ class Started(Exception):
 
 @pytest.fixture(autouse=True)
 def here(monkeypatch, tmp_path):
-    def start(asked, _):
-        raise Started(asked.resolve())
+    def start(route, _):
+        raise Started(route.target)
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(options, "load_catalog", lambda file: CATALOG)
-    monkeypatch.setattr(build, "built", start)
-    for module in (task, doctor):
-        monkeypatch.setattr(module, "this_machine", lambda: MACHINE)
+    monkeypatch.setattr(SourceRoute, "build", start)
+    on_the_model_machine(monkeypatch)
 
 
 def test_a_30_card_without_avx_is_offered_the_source_build_with_its_cost(

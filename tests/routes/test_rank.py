@@ -1,0 +1,178 @@
+"""Which routes a machine is offered, and which one `install` takes."""
+
+import re
+from dataclasses import replace
+
+import pytest
+from packaging.specifiers import SpecifierSet
+
+from tests.support.command import ROOT
+from tests.support.machines import CELERON, CORE_2, WITH_AVX, profile
+from tests.support.plans import CATALOG, MACHINE, context, ranking
+from tfrevive.core.errors import BadInput
+from tfrevive.doctor.advice import advise
+from tfrevive.doctor.report import report_json
+from tfrevive.machine.described import named_machine, profiled_machine
+from tfrevive.routes.rank import Request, rank
+
+NEW_DRIVER = "535.183.01"
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return lambda *given, **more: profiled_machine(profile(tmp_path, *given, **more))
+
+
+def taken(described, name=None, host=None):
+    ranked = ranking(described, host)
+    return ranked.called(name) if name else ranked.fitting[0]
+
+
+def names(routes):
+    return [route.name for route in routes]
+
+
+def test_the_manuals_table_is_what_is_taken():
+    text = (ROOT / "docs/how-to/install.md").read_text()
+    rows = re.findall(r"^\| ([^|`]+) \| `(\S+)`.* \| `(\S+)`.* \|$", text, re.M)
+    assert len(rows) == 5
+    for cards, *routes in rows:
+        for card in re.findall(r"\d\.\d", cards) or [None, "R9 290"]:
+            for cpu, route in zip(("haswell", "core2"), routes, strict=True):
+                assert taken(named_machine(card, cpu), host=MACHINE).name == route, card
+
+
+@pytest.mark.parametrize(
+    ("card", "flags", "glibc", "driver", "route"),
+    [
+        ("GTX 1080", WITH_AVX, "2.31", NEW_DRIVER, "official-2.22"),
+        ("GTX 1080", WITH_AVX, "2.26", NEW_DRIVER, "official-2.14"),
+        ("GTX 1080", WITH_AVX, "2.31", "470.256.02", "official-2.14"),
+        ("GTX 1080", WITH_AVX, "2.31", "440.100", "official-2.2"),
+        ("GTX 1080", f"{CELERON} avx2", "2.31", NEW_DRIVER, "conda-forge-2.14"),
+        ("GTX 580", CORE_2, "2.31", "390.157", "conda-forge-2.14-cpu"),
+        (None, WITH_AVX, "2.17", None, "official-2.14-cpu"),
+    ],
+)
+def test_card_cpu_glibc_and_driver_count_together(machine, card, flags, glibc, driver, route):
+    assert taken(machine(card, flags, glibc, driver)).name == route
+
+
+def test_sycl_is_the_default_only_for_whoever_has_its_unpublished_files(cache):
+    radeon = named_machine("R9 290", "haswell")
+    (downloads := cache.downloads).mkdir(parents=True)
+    for file in ("ComputeCpp-CE-1.0.3-Ubuntu.16.04-64bit.tar.gz", "1a2b3c4d5e6f.tar.gz"):
+        assert taken(radeon, host=MACHINE).name == "official-2.22-cpu"
+        assert taken(radeon, "sycl", host=MACHINE).name == "sycl"
+        (downloads / file).touch()
+    assert taken(radeon, host=MACHINE).name == "sycl"
+
+
+def test_a_driver_that_suits_no_route_is_named(machine):
+    route = taken(machine("GTX 1060", CELERON, driver="440.100"))
+    assert route.name == "conda-forge-2.14"
+    assert "450.80.02" in str(route.driver_faults)
+
+
+def test_a_build_whose_cudnn_has_dropped_the_card_is_passed_over(machine):
+    described = machine("GTX 780", CORE_2)
+    ranked = ranking(described)
+    assert names(ranked.fitting)[:2] == ["conda-forge-2.6", "cc35"]
+    assert ranked.passed_over(ranked.fitting[0]) == {
+        "The CPU has no AVX.": ["official-2.14"],
+        "TensorFlow or its CUDA libraries have no code for capability 3.5.": [
+            "official-2.22",
+            "conda-forge-2.14",
+        ],
+    }
+    with pytest.raises(BadInput, match=r"conda-forge-2\.14 does not fit"):
+        taken(described, "conda-forge-2.14")
+
+
+def test_the_json_keeps_recommended_and_lists_the_routes(machine):
+    described = machine("GTX 770")
+    report = report_json(advise(ranking(described)))
+    routes = {route["name"]: route for route in report["routes"]}
+    assert (report["recommended"], next(iter(routes))) == ("cc30", "cc30-retarget")
+    assert (routes["cc30-retarget"]["hours"], routes["cc30"]["hours"][1]) == (None, 14)
+    assert all(route["evidence"] and route["time"] for route in routes.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "route"),
+    [("source", "cc35"), ("conda-forge", "conda-forge-2.6"), ("cpu", "official-2.22-cpu")],
+)
+def test_a_route_by_its_kind(machine, name, route):
+    assert taken(machine("Tesla K80"), name).name == route
+
+
+def test_a_misspelt_route_gets_a_suggestion(machine):
+    with pytest.raises(BadInput) as refusal:
+        taken(machine("Tesla K80"), "oficial-2.14")
+    assert "official-2.14" in refusal.value.cure
+
+
+def test_the_route_must_also_run_where_it_is_installed():
+    old = replace(MACHINE, cpu_flags=frozenset(CORE_2.split()))
+    assert taken(named_machine("GTX 1080").with_cpu_of(old), host=old).kind == "conda-forge"
+    with pytest.raises(BadInput, match="no AVX"):
+        taken(named_machine("GTX 1080", "haswell"), "official", host=old)
+
+
+@pytest.mark.parametrize(
+    ("card", "flags", "driver", "tried"),
+    [
+        (
+            "Tesla K80",
+            WITH_AVX,
+            "470.256.02",
+            "official-2.14 conda-forge-2.6 official-2.2 cc35 official-2.22-cpu",
+        ),
+        (
+            "Tesla K80",
+            WITH_AVX,
+            "418.87.00",
+            "official-2.2 official-2.1 official-2.0 cc30 official-2.22-cpu",
+        ),
+        (
+            "GTX 770",
+            WITH_AVX,
+            "470.256.02",
+            "cc30-retarget cc30-retarget-tf2.1 cc30 official-2.22-cpu",
+        ),
+        ("GTX 770", CORE_2, "470.256.02", "cc30 conda-forge-2.14-cpu"),
+        (None, WITH_AVX, None, "official-2.22-cpu"),
+    ],
+)
+def test_what_follows_a_failure_on_the_card(machine, card, flags, driver, tried):
+    """Up to three quick routes that keep the major release and suit the driver, then one build."""
+    first = (ranked := ranking(machine(card, flags, driver=driver))).fitting[0]
+    assert names([first, *ranked.after(first)]) == tried.split()
+
+
+@pytest.mark.parametrize(
+    ("card", "cpu", "release", "route", "settings"),
+    [
+        ("3.0", "haswell", "2.1", "cc30-retarget-tf2.1", []),
+        ("3.0", "haswell", "1.14", "cc30-retarget", ["tensorflow=1.14"]),
+        ("3.0", "core2", "2.1", "cc30-tf2.1", []),
+        ("3.7", "haswell", "1.15", "official-1.15", []),
+        ("5.0", "haswell", "2.2", "cc35", ["tensorflow=2.2"]),
+        (None, "core2", "2.11", "cpu-noavx", ["tensorflow=2.11"]),
+    ],
+)
+def test_a_release_gets_its_own_entry_before_a_changed_one(card, cpu, release, route, settings):
+    request = Request(named_machine(card, cpu), SpecifierSet(f"=={release}.*"))
+    fitting = rank(request, context()).fitting
+    assert (fitting[0].name, [*fitting[0].settings]) == (route, settings)
+    assert all(other.tensorflow.startswith(f"{release}.") for other in fitting)
+
+
+def test_every_ready_build_says_what_was_run_and_agrees_with_its_libraries():
+    for ready in CATALOG.ready.values():
+        assert len(ready.evidence.split()) > 5, ready.name
+        limits = [
+            it.accepts["capabilities"] for it in ready.libraries if "capabilities" in it.accepts
+        ]
+        for card in filter(ready.serves, ("3.0", "3.5", "3.7", "5.0", "6.1", "8.6", "9.0", "12.0")):
+            assert all(card in limit for limit in limits), (ready.name, card)
