@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.plans import MACHINE, ranking
+from tests.support.plans import ranking
 from tfrevive.catalog.load import load_catalog
 from tfrevive.core.errors import BadInput
-from tfrevive.doctor.advice import Practice, advise
+from tfrevive.doctor.advice import advise
 from tfrevive.doctor.obstacles import obstacles
+from tfrevive.doctor.report import report_json
 from tfrevive.machine.cards import capability_of
 from tfrevive.machine.described import named_machine
 from tfrevive.machine.typed_machine import LONGEST_TEXT
@@ -18,9 +19,8 @@ RULE = "+" + "-" * 77 + "+"
 
 
 @pytest.fixture
-def ask(cache):
-    practice = Practice(catalog=CATALOG, builder=MACHINE, cache=cache, program="invoke")
-    return lambda gpu, cpu=None: advise(named_machine(gpu, cpu), practice)
+def ask():
+    return lambda gpu, cpu=None: advise(ranking(named_machine(gpu, cpu)))
 
 
 def by_id(findings):
@@ -56,7 +56,7 @@ def table(*names, mode="Off", heading="Persistence-M"):
 @pytest.mark.parametrize("text", ["Intel(R) Celeron(R) N4505 @ 2.00GHz", "AMD Phenom II x6 1090t"])
 def test_a_cpu_given_as_a_card_is_a_machine_without_one(ask, text):
     advice = ask(text)
-    assert advice.recommended == "cpu-noavx"
+    assert report_json(advice)["recommended"] == "cpu-noavx"
     assert "no card" in by_id(advice.findings)["cpu-not-card"].cause
 
 
@@ -95,21 +95,24 @@ def test_a_card_that_sounds_like_a_cpu_is_a_card(text, vendor):
 )
 def test_a_cpu_without_avx_beside_a_pascal_card_needs_a_gpu_build(ask, text):
     advice = ask(text)
-    assert advice.recommended == "cc35"
-    assert "capabilities=6.1" in advice.commands[-1]
+    assert report_json(advice)["recommended"] == "cc35"
+    assert "capabilities=6.1" in report_json(advice)["commands"][-1]
     assert "no-avx" in by_id(advice.findings)
 
 
 @pytest.mark.parametrize(("cpu", "card"), [("Core i7", "GTX 770"), ("Xeon", "K80"), ("i7", "1080")])
 def test_a_vague_cpu_beside_a_card_leaves_the_cards_answer(ask, cpu, card):
     both, alone = ask(f"{cpu} + {card}"), ask(card)
-    assert (both.summary, both.commands) == (alone.summary, alone.commands)
+    assert (both.summary, report_json(both)["commands"]) == (
+        alone.summary,
+        report_json(alone)["commands"],
+    )
     assert by_id(both.findings)["cpu-unsettled"].severity == "info"
 
 
 def test_a_vague_cpu_by_itself_gets_the_safe_build_and_the_command_that_settles_it(ask):
     advice = ask(None, "Pentium Gold")
-    assert shlex.join(advice.commands[-1]) == "invoke build --target cpu-noavx"
+    assert shlex.join(report_json(advice)["commands"][-1]) == "invoke build --target cpu-noavx"
     assert "grep -m1 flags /proc/cpuinfo" in by_id(advice.findings)["cpu-unsettled"].cure
     assert "no-avx" not in by_id(advice.findings)
 
@@ -130,7 +133,7 @@ def test_a_card_is_not_lost_in_what_describes_the_cpu(text, card):
 
 
 def test_a_described_cpu_decides_the_march_and_the_wheel(ask):
-    assert "march=nehalem" in ask("GTX 680", "Xeon X5650").commands[-1]
+    assert "march=nehalem" in report_json(ask("GTX 680", "Xeon X5650"))["commands"][-1]
     for gpu, cpu in ((None, "AMD Ryzen 5 2400G with Radeon Vega Graphics"), ("none", "i5-2500")):
         assert ask(gpu, cpu).verdict == "official"
 
@@ -219,7 +222,7 @@ def test_a_table_tells_of_windows_and_can_have_a_cpu_beside_it():
 @pytest.mark.parametrize("text", ["GT750 mac", "Nividia GT750M on Mac OS High Sierra"])
 def test_the_kepler_in_a_macbook_gets_the_macs_target(ask, text):
     assert named_machine(text).main_card.name == "GeForce GT 750M"
-    assert ask(text).recommended == "macos-cc30"
+    assert report_json(ask(text))["recommended"] == "macos-cc30"
 
 
 @pytest.mark.parametrize(

@@ -23,3 +23,10 @@ def call(*argv, cwd, env=None, expect=0, timeout=900):
     assert result.returncode == expect, result.stdout + result.stderr
     assert "\nTraceback (most recent call last)" not in f"\n{result.stderr}", result.stderr
     return result
+
+
+def invoke_with_kinds(folder):
+    """As if the Python files in that folder were in routes/kinds."""
+    more = f"from tfrevive.routes import kinds; kinds.__path__.append({str(folder)!r})"
+    script = f"{more}; from invoke.main import program; program.run()"
+    return [sys.executable, "-c", script, "--search-root", ROOT]

@@ -1,7 +1,6 @@
 """What `install` does about a card that is wrong, busy or changed.
 
-The cards are virtual. The wheel is a stand-in that installs in a moment: it computes on the CPU,
-and spoils the result if one small kernel goes wrong on the card. test_retarget.py has the real one.
+The cards are virtual, and the wheel is a stand-in. test_retarget.py has the real one.
 """
 
 import json
@@ -11,65 +10,16 @@ from itertools import combinations
 
 import pytest
 
-from tests.support.binaries import CUBIN, container, library
+from tests.integration.virtual_card.stand_in import SEEN, card_wheel
 from tests.support.command import INVOKE, call
 from tests.support.needs import program
-from tests.support.stand_in_wheels import package
 from tests.virtual_card.machine import Card, VirtualMachine
 from tfrevive.runtime.choice import Choice
 from tfrevive.runtime.driver import OPENCL_DEVICES, hide_only
 from tfrevive.toolchain.sources import Sources
 from tfrevive.workflows.environment import InstallOptions
 
-PACKAGE = '''
-import ctypes
-from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
-
-KERNEL = b""".target sm_30
-.entry mark(.param .u64 flags) { .reg .b64 %at; .reg .b32 %block;
-ld.param.u64 %at, [flags]; mov.u32 %block, %ctaid.x; mad.wide.u32 %at, %block, 1, %at;
-st.global.u8 [%at], 1; ret; }"""
-
-def ask(function, *arguments):
-    driver, name = ctypes.CDLL("libcuda.so.1"), c_char_p()
-    if status := getattr(driver, function)(*arguments):
-        driver.cuGetErrorName(status, byref(name))
-        raise RuntimeError(name.value.decode())
-
-def build_info():
-    return {"host_gcc": "none", "nvcc_gcc": "none"}
-
-def open_cards():
-    """The number that each visible card has in the machine."""
-    count, place, numbers = c_int(), ctypes.create_string_buffer(16), []
-    ctypes.CDLL("libcuda.so.1").cuDeviceGetCount(byref(count))
-    for card in range(count.value):
-        ask("cuDeviceGetPCIBusId", place, 16, card)
-        numbers.append(int(place.value[6:7]))
-    return numbers
-
-def factor(device):
-    if device < 0:
-        return 1
-    context, module, kernel, flags = c_void_p(), c_void_p(), c_void_p(), c_void_p()
-    ask("cuDevicePrimaryCtxRetain", byref(context), 0)
-    ask("cuModuleLoadData", byref(module), KERNEL)
-    ask("cuModuleGetFunction", byref(kernel), module, b"mark")
-    ask("cuMemAlloc_v2", byref(flags), c_size_t(2))
-    ask("cuMemsetD8_v2", flags, 0, c_size_t(2))
-    arguments = byref(c_void_p(ctypes.addressof(flags)))
-    ask("cuLaunchKernel", kernel, 2, 1, 1, 1, 1, 1, 0, None, arguments, None)
-    return sum(ctypes.string_at(flags, 2)) / 2
-
-def matmul(left, right, device=-1):
-    scale = factor(device)
-    return [[scale * sum(a * b for a, b in zip(row, it)) for it in zip(*right)] for row in left]
-
-def convolve(image, window, device=-1):
-    return matmul(image, image, device)
-'''
 GOOD, WRONG = Card(), Card(defect="wrong")
-SEEN = "import tfrevive_demo; print(tfrevive_demo.open_cards())"
 
 
 class Owner:
@@ -78,9 +28,7 @@ class Owner:
         self.wheel = self.make_wheel("1")
 
     def make_wheel(self, version):
-        sections = {".nv_fatbin": container((CUBIN, 30))}
-        code = {"kernels.so": library(self.folder / "kernels.so", sections=sections).read_bytes()}
-        return package(self.folder / "dist/demo", "tfrevive_demo", PACKAGE, version, more=code)
+        return card_wheel(self.folder / "dist/demo", version)
 
     def has(self, *cards, **machine):
         self.machine = VirtualMachine(self.folder / "machine", *cards, **machine)
