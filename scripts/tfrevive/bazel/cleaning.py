@@ -51,7 +51,9 @@ def survey(cache: Cache, downloads: bool) -> list[Group]:
     scratch, changed = _ours_and_others(path for path in made if path not in output)
     tools, changed_tools = _ours_and_others(claimed_in(cache.tools))
     fetched, supplied = _ours_and_others(p for p in cache.downloads.glob("[!.]*") if p.name != TAG)
-    results, bazel_downloads = ([it] if _holds_ours(it) else [] for it in bazel_caches(cache))
+    results, bazel_downloads = (
+        [folder] if _holds_ours(folder) else [] for folder in bazel_caches(cache)
+    )
     plain, edited, unlisted = _trees(works)
     temporary = [work / "tmp" for work in works if inventory(work / "tmp")]
     groups = [
@@ -89,7 +91,9 @@ def _work_folders(cache: Cache) -> list[Path]:
 
     # A scratch folder goes as a whole.
     whole = claimed_in(cache.work)
-    return [it for it in sorted(cache.work.glob("[!.]*")) if it not in whole and is_work(it)]
+    return [
+        entry for entry in sorted(cache.work.glob("[!.]*")) if entry not in whole and is_work(entry)
+    ]
 
 
 def _ours_and_others(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:

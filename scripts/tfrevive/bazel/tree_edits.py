@@ -26,7 +26,7 @@ def carry_edits(tree: Path, before: Manifest | None, new: Path, after: Manifest)
         )
         return after
     edited, removed = _edited(tree, new, before), removed_files(tree, before)
-    renewed = {name for name, it in after.copied.items() if it != before.copied.get(name)}
+    renewed = {name for name, copy in after.copied.items() if copy != before.copied.get(name)}
     restored = [name for name in removed if name in renewed]
     for name in removed:
         if name in after.copied and name not in renewed:
@@ -61,7 +61,7 @@ def _same(old: Path, new: Path) -> bool:
 def _is_blocked(new: Path, name: str) -> bool:
     """By a folder in a file's place, or by a file or a link in a folder's."""
     folders = (new / parent for parent in Path(name).parents)
-    in_the_way = any(it.is_symlink() or it.is_file() for it in folders)
+    in_the_way = any(folder.is_symlink() or folder.is_file() for folder in folders)
     return in_the_way or ((new / name).is_dir() and not (new / name).is_symlink())
 
 

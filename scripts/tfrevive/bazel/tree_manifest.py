@@ -52,11 +52,11 @@ class Manifest:
 
 
 def write_manifest(tree: Path, manifest: Manifest) -> None:
-    links = {name: it for name, it in manifest.copied.items() if isinstance(it, str)}
+    links = {name: copy for name, copy in manifest.copied.items() if isinstance(copy, str)}
     stored = {
         "format": FORMAT,
         "recipe": manifest.recipe,
-        "files": {name: it for name, it in manifest.copied.items() if name not in links},
+        "files": {name: copy for name, copy in manifest.copied.items() if name not in links},
         "links": links,
         "rc_lines": manifest.rc_lines,
         "generated": manifest.generated,
@@ -89,7 +89,9 @@ def _completed(tree: Path, recipe: str, files: dict[str, Status]) -> Manifest:
 
     now = inventory(tree)
     links = {
-        n: it for n, it in now.items() if isinstance(it, str) and not_after(n, tree / MANIFEST)
+        n: state
+        for n, state in now.items()
+        if isinstance(state, str) and not_after(n, tree / MANIFEST)
     }
     usual = now.keys() & {CONFIGURE_RC, "tools/python_bin_path.sh"}
     generated = {name: now[name] for name in usual if not_after(name, tree.parent / "configured")}
@@ -152,9 +154,9 @@ def generating(tree: Path) -> Iterator[None]:
         yield
     finally:
         now = inventory(tree)
-        made = {n: it for n, it in now.items() if before.get(n) != it and n not in edited}
+        made = {n: state for n, state in now.items() if before.get(n) != state and n not in edited}
         rc_lines = {n: other_lines(tree / n) for n in manifest.rc_lines if n in made}
-        copied = {n: it for n, it in manifest.copied.items() if n in now or n not in before}
+        copied = {n: copy for n, copy in manifest.copied.items() if n in now or n not in before}
         write_manifest(
             tree,
             replace(
@@ -191,7 +193,7 @@ def _entries(root: Path, cache: Cache | None) -> Iterator[tuple[str, Status | No
     def is_source_folder(entry: os.DirEntry[str]) -> bool:
         if entry.name in _NEVER or entry.path in ours:
             return False
-        if entry.name == "dist" and any(any(Path(entry).glob(it)) for it in _RESULTS):
+        if entry.name == "dist" and any(any(Path(entry).glob(result)) for result in _RESULTS):
             return False
         return not any(os.path.exists(f"{entry.path}/{sign}") for sign in _SIGNS)
 

@@ -100,7 +100,9 @@ def _target(name: str, entry: Table, earlier: Targets) -> dict[str, Setting]:
     # What was shown for one set of pins says nothing about another.
     settings.pop("evidence", None)
     if "tensorflow" in entry:
-        settings = {key: replace(it, for_other_release=True) for key, it in settings.items()}
+        settings = {
+            key: replace(setting, for_other_release=True) for key, setting in settings.items()
+        }
     for key, value in entry.values.items():
         if key == "xla":
             text = str(entry.need(key, bool))

@@ -72,7 +72,7 @@ def _worded(error: OSError) -> ReviveError:
 
 def _of_another_user(path: Path) -> Path | None:
     """The path, or else the nearest folder above it that can be seen."""
-    seen = next((it for it in (path, *path.parents) if os.path.exists(it)), None)
+    seen = next((place for place in (path, *path.parents) if os.path.exists(place)), None)
     return seen if seen and os.name == "posix" and seen.stat().st_uid != os.getuid() else None
 
 

@@ -80,8 +80,8 @@ def _dropped_flags(program: Program) -> Iterator[BadInput]:
     task = program.tasks[-1].name
     for flag, argument in program.core_via_tasks.flags.items():
         if argument.raw_value is not None and argument.name not in _ANYWHERE:
-            names = [flag, *(f"-{it}" for it in argument.nicknames)]
-            typed = next(it for word in program.core.unparsed for it in _meant(word, names))
+            names = [flag, *(f"-{nickname}" for nickname in argument.nicknames)]
+            typed = next(meant for word in program.core.unparsed for meant in _meant(word, names))
             cure = f"--help {task} lists its flags."
             if typed == "-r" and "--with" in program.tasks[-1].flags:
                 cure = "Name each package with --with, or use the environment's own pip."
@@ -114,7 +114,9 @@ def _grammar(program: Program) -> Grammar:
         for name, context in program.parser.contexts.items()
     }
     name = "tf-revive" if program.namespace else "invoke"
-    return Grammar(name, tasks, [it for it in program.initial_context.flags if it[1] == "-"])
+    return Grammar(
+        name, tasks, [known for known in program.initial_context.flags if known[1] == "-"]
+    )
 
 
 def _refuse(mistake: BadInput, program: Program) -> NoReturn:
@@ -133,7 +135,7 @@ def unknown_word(grammar: Grammar, task: str | None, word: str, typed: Sequence[
     for flag in (name for name, takes_value in flags.items() if not takes_value):
         if f"{flag}={word}" in typed:
             return BadInput(f"{flag} takes no value.", f"Write {flag} alone, or leave it out.")
-    names = [it.partition("=")[0] for it in typed]
+    names = [given.partition("=")[0] for given in typed]
     for flag in (name for name in flags if names.count(name) > 1):
         if f"{flag}={word}" in typed or (flag, word) in pairwise(typed):
             return BadInput(f"{flag} is given more than once.", "Give it only one value.")
@@ -153,18 +155,20 @@ def unknown_task(grammar: Grammar, word: str) -> BadInput:
 def _unknown_flag(grammar: Grammar, task: str | None, word: str, typed: Sequence[str]) -> BadInput:
     # Invoke reads -target as -t -a -r and so on.
     if len(word) == 2 and word not in typed:
-        word = next((it.partition("=")[0] for it in typed if it.startswith(word)), word)
+        word = next((given.partition("=")[0] for given in typed if given.startswith(word)), word)
     name = word.lstrip("-")
     owners = [other for other, flags in grammar.tasks.items() if word in flags]
     if task is None:
         if owners:
-            named = next((it for it in typed if it in owners), owners[0])
+            named = next((given for given in typed if given in owners), owners[0])
             cure = f"Write it after the task's name: {grammar.program} {named} {word}"
             return BadInput(f"{word} is a flag of a task, and stands before any.", cure)
         return BadInput(f"There is no flag {word}.", _flag_like(name, grammar.common))
     flags, cause = grammar.tasks[task], f"`{task}` has no flag {word}."
     if "--set" in flags and _is_key(name):
-        value = next((it.partition("=")[2] for it in typed if it.startswith(f"{word}=")), "VALUE")
+        value = next(
+            (given.partition("=")[2] for given in typed if given.startswith(f"{word}=")), "VALUE"
+        )
         return BadInput(cause, f"Write --set {shlex.quote(f'{name}={value}')}")
     if owners:
         cure = f"It belongs to: {', '.join(owners)}. Choose from: {', '.join(sorted(flags))}."
@@ -183,7 +187,7 @@ def _place_for(grammar: Grammar, flags: Mapping[str, bool], word: str) -> str:
     name, equals, _ = word.partition("=")
     if flags.get(f"--{name}") == bool(equals) or word == "help":
         return f"Write {shlex.quote(f'--{word}')}"
-    if flag := next((it for it in _flags_taking(word) if it in flags), None):
+    if flag := next((taker for taker in _flags_taking(word) if taker in flags), None):
         return f"Write {flag}={shlex.quote(word)}"
     is_file = "/" in word or re.search(r"\.[a-z]+$", word) or os.path.exists(word)
     near = [] if is_file else nearest_names(word, [*grammar.tasks, *_catalog().targets])
@@ -191,7 +195,7 @@ def _place_for(grammar: Grammar, flags: Mapping[str, bool], word: str) -> str:
         return suggest(word, grammar.tasks)
     if near and near[0] not in grammar.tasks and "--target" in flags:
         return f"Did you mean --target={near[0]}?"
-    main = next((it for it in _MAIN_FLAGS if it in flags), None)
+    main = next((known for known in _MAIN_FLAGS if known in flags), None)
     example = f", as in {main}={shlex.quote(word)}" if main else ""
     return f"Put a flag before each value{example}. Choose from: {', '.join(sorted(flags))}."
 

@@ -69,7 +69,9 @@ def in_use(cache: Cache) -> Iterator[None]:
 @contextmanager
 def alone_in(cache: Cache) -> Iterator[None]:
     """A folder that tf-revive has never used is not written to."""
-    if not _lock_file(cache).exists() and not any((it / TAG).exists() for it in cache.folders):
+    if not _lock_file(cache).exists() and not any(
+        (child / TAG).exists() for child in cache.folders
+    ):
         yield
         return
     with _holding(cache, shared=False):
@@ -150,7 +152,7 @@ def _as_unpacked(tool: Path) -> Written:
     files = inventory(tool)
     changed = {name: (tool / name).lstat().st_ctime for name in files}
     latest = statistics.median_low(changed.values() or [0]) + _LONGEST_UNPACKING_SECONDS
-    return Written({n: it for n, it in files.items() if changed[n] <= latest}, CHANGED_BY_USE)
+    return Written({n: state for n, state in files.items() if changed[n] <= latest}, CHANGED_BY_USE)
 
 
 def _mark_work(work: Path) -> bool:

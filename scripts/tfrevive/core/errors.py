@@ -94,18 +94,18 @@ def _neighbours(asked: _Numbered, choices: Sequence[str]) -> list[str]:
         return [abs(a - b) for a, b in zip(asked.number, other.number, strict=False)]
 
     numbered = list(filter(None, map(_numbered, choices)))
-    family = [it for it in numbered if it.stem == asked.stem]
+    family = [offer for offer in numbered if offer.stem == asked.stem]
     if not family and len(asked.number) > 1:
         # A bare version, or a misspelt stem, among names such as `official-2.14`.
-        dotted = [it for it in numbered if len(it.number) > 1]
-        stems = _spelt_like(asked.stem, [it.stem for it in dotted])
-        family = [it for it in dotted if it.stem in stems or not stems]
-    series = max((_shared(asked.number, it.number) for it in family), default=0)
-    family = [it for it in family if _shared(asked.number, it.number) == series]
-    family = [it for it in family if it.variant == asked.variant] or family
-    family.sort(key=lambda it: it.number)
+        dotted = [offer for offer in numbered if len(offer.number) > 1]
+        stems = _spelt_like(asked.stem, [offer.stem for offer in dotted])
+        family = [offer for offer in dotted if offer.stem in stems or not stems]
+    series = max((_shared(asked.number, offer.number) for offer in family), default=0)
+    family = [offer for offer in family if _shared(asked.number, offer.number) == series]
+    family = [offer for offer in family if offer.variant == asked.variant] or family
+    family.sort(key=lambda offer: offer.number)
     if series == len(asked.number):
-        return [it.name for it in family[:1]]
-    below = [it for it in family if it.number < asked.number]
+        return [offer.name for offer in family[:1]]
+    below = [offer for offer in family if offer.number < asked.number]
     pair = [*below[-1:], *family[len(below) :][:1]]
-    return [it.name for it in sorted(pair, key=lambda it: distance(it)[: series + 1])]
+    return [offer.name for offer in sorted(pair, key=lambda offer: distance(offer)[: series + 1])]

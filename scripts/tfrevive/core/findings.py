@@ -27,4 +27,7 @@ def errors_in(findings: Iterable[Finding]) -> list[Finding]:
 
 def as_warnings(findings: Iterable[Finding]) -> list[Finding]:
     """What --force makes of errors."""
-    return [replace(it, severity="warning") if it.severity == "error" else it for it in findings]
+    return [
+        replace(finding, severity="warning") if finding.severity == "error" else finding
+        for finding in findings
+    ]

@@ -85,14 +85,20 @@ def status_of(entry: Path | os.DirEntry[str]) -> Status:
 
 def as_statuses(stored: Mapping[str, Sequence[int] | str]) -> dict[str, Status]:
     """From JSON, which has no tuples."""
-    return {name: it if isinstance(it, str) else tuple(it) for name, it in stored.items()}
+    return {
+        name: state if isinstance(state, str) else tuple(state) for name, state in stored.items()
+    }
 
 
 def inventory(path: Path) -> dict[str, Status]:
     """Everything at a path but the folders themselves."""
     if not path.is_dir():
         return {"": status_of(path)} if os.path.lexists(path) else {}
-    return {name: status_of(it) for name, it in walk(path) if not it.is_dir(follow_symlinks=False)}
+    return {
+        name: status_of(entry)
+        for name, entry in walk(path)
+        if not entry.is_dir(follow_symlinks=False)
+    }
 
 
 def claim(path: Path, written: Written | None = None) -> None:
@@ -155,12 +161,12 @@ def remove_ours(path: Path, written: Written | None = None) -> None:
 
 def usable(path: Path) -> Path:
     """`path`, or a name like it if that one is taken by something that is not ours."""
-    return next(it for it in _names(path) if not os.path.lexists(it) or is_ours(it))
+    return next(name for name in _names(path) if not os.path.lexists(name) or is_ours(name))
 
 
 def set_aside(path: Path, ending: str = ".kept", like: Path | None = None) -> Path:
     """Give it a free name: its own, or that of `like`, with `ending` added."""
-    free = next(it for it in _names(beside(like or path, ending)) if not os.path.lexists(it))
+    free = next(name for name in _names(beside(like or path, ending)) if not os.path.lexists(name))
     shutil.move(path, free)
     _forget(path)
     return free

@@ -24,7 +24,7 @@ def pip_variables(verb: str, venv: Path, *also: str) -> dict[str, str]:
             words = map(_from_any_folder, value.split()) if key in _PATHS else [value]
             variables[f"PIP_{key.upper().replace('-', '_')}"] = " ".join(words)
     # pip finds its cache and the user's passwords through these.
-    homes = {n: it for n, it in os.environ.items() if n.startswith(("XDG_", "HOME", "NETRC"))}
+    homes = {n: value for n, value in os.environ.items() if n.startswith(("XDG_", "HOME", "NETRC"))}
     return homes | variables
 
 
@@ -35,7 +35,7 @@ def _settings(verb: str, venv: Path) -> dict[str, str]:
     for section in ("global", "install", verb):
         for file in (file for file in files if file.has_section(section)):
             found |= {_key(name): value for name, value in file.items(section)}
-    variables = ((n, it) for n, it in os.environ.items() if n.startswith("PIP_") and it)
+    variables = ((n, value) for n, value in os.environ.items() if n.startswith("PIP_") and value)
     return found | {_key(name[4:]): value for name, value in variables}
 
 
@@ -45,7 +45,9 @@ def _files(venv: Path) -> Iterator[Path]:
     if named == os.devnull:
         return
     shared = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
-    yield from (Path(it, "pip/pip.conf") for it in (*shared, "/Library/Application Support"))
+    yield from (
+        Path(folder, "pip/pip.conf") for folder in (*shared, "/Library/Application Support")
+    )
     yield Path("/etc/pip.conf")
     if not (named and os.path.exists(named)):
         yield home / ".pip/pip.conf"
@@ -83,5 +85,5 @@ if __name__ == "__main__":
         followed = pip_variables(sys.argv[2], Path(sys.prefix))
     except UnreadableSettings as error:
         sys.exit("error: {}\n{}".format(*error.args))
-    others = {name: it for name, it in os.environ.items() if not name.startswith("PIP_")}
+    others = {name: value for name, value in os.environ.items() if not name.startswith("PIP_")}
     os.execve(sys.executable, [sys.executable, "-m", *sys.argv[1:]], others | followed)

@@ -55,7 +55,9 @@ def _without_values(query: re.Match[str]) -> str:
 def scrubbed(value: Any) -> Any:
     """The same, for every text in some plain data."""
     if isinstance(value, Mapping):
-        return {key: HIDDEN if _is_secret(key, it) else scrubbed(it) for key, it in value.items()}
+        return {
+            key: HIDDEN if _is_secret(key, item) else scrubbed(item) for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
         return type(value)(map(scrubbed, value))
     return without_credentials(value) if isinstance(value, str) else value

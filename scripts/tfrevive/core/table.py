@@ -139,7 +139,11 @@ def toml_text(values: Mapping[str, object]) -> str:
 
     def written(value: object) -> str:
         if isinstance(value, dict):
-            return "{" + ", ".join(f"{written(k)} = {written(it)}" for k, it in value.items()) + "}"
+            return (
+                "{"
+                + ", ".join(f"{written(k)} = {written(item)}" for k, item in value.items())
+                + "}"
+            )
         if isinstance(value, list):
             return f"[{', '.join(map(written, value))}]"
         return json.dumps(value, ensure_ascii=False)

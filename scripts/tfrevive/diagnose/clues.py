@@ -39,8 +39,8 @@ def _read(readers: Readers, text: str) -> dict[str, str]:
     clues = {name: values[0][1] for name, values in found.items() if values}
     if len({value for _, value in found["capability"]}) > 1:
         # The oldest card is the one most likely to be at fault.
-        end, clues["capability"] = min(found["capability"], key=lambda it: float(it[1]))
-        names = [it for it in found["card"] if 0 <= end - it[0] <= _NAME_BEFORE_CAPABILITY]
+        end, clues["capability"] = min(found["capability"], key=lambda pair: float(pair[1]))
+        names = [card for card in found["card"] if 0 <= end - card[0] <= _NAME_BEFORE_CAPABILITY]
         clues.pop("card", None)
         clues |= {"card": max(names)[1]} if names else {}
     return clues

@@ -20,7 +20,7 @@ _SEVERITIES = {
 
 
 def pages() -> dict[Path, str]:
-    stages = {FOLDER / f"{it.name}.md": _stage_text(it) for it in load_knowledge().stages}
+    stages = {FOLDER / f"{stage.name}.md": _stage_text(stage) for stage in load_knowledge().stages}
     adding = _page(ADDING.read_text(encoding="utf-8").strip())
     return {PAGE: page_text(), **stages, FOLDER / ADDING.name: adding}
 
@@ -82,7 +82,7 @@ def _message(fault: Fault) -> str:
 
 def _link(name: str) -> str:
     knowledge = load_knowledge()
-    stage = next(it for it in knowledge.stages if it.topic == knowledge.faults[name].topic)
+    stage = next(other for other in knowledge.stages if other.topic == knowledge.faults[name].topic)
     return f"[{name}]({stage.name}.md#{name})"
 
 

@@ -26,7 +26,9 @@ def fitted(
 ) -> list[Finding]:
     """`failed` is what tf-revive was building, if the log is of that."""
     faults = load_knowledge().faults
-    illegal = any(faults[it.id].fit == "cpu" for it in findings if isinstance(it, Diagnosis))
+    illegal = any(
+        faults[finding.id].fit == "cpu" for finding in findings if isinstance(finding, Diagnosis)
+    )
     cases: dict[tuple[Machine, str | None], CureInput] = {}
 
     def fit(finding: Finding) -> Finding:

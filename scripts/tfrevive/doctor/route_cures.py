@@ -226,6 +226,8 @@ def matching_library(case: CureInput, library: str | None) -> Iterator[str]:
 
 def _newest_cuda(case: CureInput, driver: str) -> Version | None:
     toolkits = case.context.catalog.tools["cuda"].values()
-    numbers = (it.number for it in toolkits if it.driver and reaches(driver, it.driver))
+    numbers = (
+        toolkit.number for toolkit in toolkits if toolkit.driver and reaches(driver, toolkit.driver)
+    )
     newest = max(filter(None, numbers), default=None)
     return newest and Version(f"{newest.major}.{newest.minor}")

@@ -150,7 +150,7 @@ def read_cpu(text: str) -> tuple[TypedCpu | None, str]:
     model, text = _without_fields(text, bool(pasted))
     text = " ".join(f"{model} ; {_MODEL_END} {text}".split() if model else text.split())
     text = re.sub(r"(?i)_(?=avx)", " ", text)
-    denied = [flag for it in _DENIED.finditer(text) for flag in _flags_in(it[0])]
+    denied = [flag for denial in _DENIED.finditer(text) for flag in _flags_in(denial[0])]
     doubted = _DOUBTED.search(text := _DENIED.sub(" ; ", text))
     claimed = _flags_in(text := _DOUBTED.sub(" ; ", text))
     mentions, rest = find_cpus(_FLAG_WORD.sub(" ; ", text)[:LONGEST_NAME])
@@ -219,7 +219,9 @@ def _named(mentions: Sequence[Mention]) -> TypedCpu | None:
         settled = (mention for mention in mentions if not mention.family.vague)
         name, family = min(settled, key=lambda mention: "avx" in mention.family.flags)
     if family.generation:
-        name = next((f"{it.name} ({name})" for it in mentions if it.family.vague), name)
+        name = next(
+            (f"{mention.name} ({name})" for mention in mentions if mention.family.vague), name
+        )
     return TypedCpu(name, family.flags, family.family, settled=not family.vague)
 
 

@@ -91,7 +91,7 @@ def own_wheel(folder: Path) -> Path:
     name, files = f"tf_revive-{installed.version}", _own_files()
     members = {path: file.read_bytes() for path, file in files.items()}
     members[f"{name}.dist-info/WHEEL"] = _WHEEL
-    licences = (f"licenses/{it}" for it in installed.metadata.get_all("License-File", ()))
+    licences = (f"licenses/{licence}" for licence in installed.metadata.get_all("License-File", ()))
     for part in ("METADATA", "entry_points.txt", *licences):
         members[f"{name}.dist-info/{part}"] = (installed.read_text(part) or "").encode()
     rows = [record_row(path, data) for path, data in members.items()]

@@ -32,13 +32,18 @@ def lock_packages(catalog: Catalog, ready: Ready, cache: Cache) -> None:
         pip(venv, "download", [*options, *wanted], sources, log)
         # setuptools comes with the pinned Python.
         files = (
-            it for it in wheels.iterdir() if not it.name.startswith(("setuptools-", *specs[:1]))
+            wheel
+            for wheel in wheels.iterdir()
+            if not wheel.name.startswith(("setuptools-", *specs[:1]))
         )
         pins = [
             Pin(
-                file=it.name, sha256=sha256_of(it), checksum_from="computed", size=it.stat().st_size
+                file=file.name,
+                sha256=sha256_of(file),
+                checksum_from="computed",
+                size=file.stat().st_size,
             )
-            for it in files
+            for file in files
         ]
         write_atomically(ready.lock, lock_text(specs, pins, "lock_packages").encode())
 

@@ -176,7 +176,7 @@ def running_findings(distribution: Distribution, machine: Profile) -> Iterator[F
 def errors_once_installed(distribution: Distribution, result: Audit) -> list[Finding]:
     """An environment with a pinned Python has a C++ library of its own."""
     supplied = "" if distribution.target.tools["python"].own_path else "runner-libstdcxx"
-    return [it for it in errors_in(result.findings) if it.id != supplied]
+    return [finding for finding in errors_in(result.findings) if finding.id != supplied]
 
 
 def _loading(distribution: Distribution) -> Iterator[Finding]:
@@ -252,5 +252,7 @@ def _driver_for_cuda(distribution: Distribution) -> str | None:
     wanted = Version(distribution.contents.cuda).release
     family = wanted[:1] if wanted[0] >= 11 else wanted
     toolkits = (tool for tool in distribution.catalog.tools["cuda"].values() if tool.number)
-    alike = (it for it in toolkits if Version(it.version).release[: len(family)] == family)
+    alike = (
+        toolkit for toolkit in toolkits if Version(toolkit.version).release[: len(family)] == family
+    )
     return min(filter(None, (tool.driver for tool in alike)), key=Version, default=None)

@@ -114,9 +114,11 @@ def _target_for(
     ):
         settings["march"] = OFFICIAL_MARCH
     given = as_typed(overrides)
-    cards = [it for it in settings.pop("capabilities", "").split(",") if it and is_usable(it)]
+    cards = [
+        card for card in settings.pop("capabilities", "").split(",") if card and is_usable(card)
+    ]
     # One card that it serves is enough.
-    cards = [it for it in cards if contents.code.mostly_serves(it)] or cards
+    cards = [card for card in cards if contents.code.mostly_serves(card)] or cards
     if not cards and given.keys() & {"cuda", "cudnn"}:
         cards = [f"{number / 10}" for number in contents.code.counts(CUBIN)][-1:]
     base = catalog.first_with("computecpp") if contents.sycl else DEFAULT_TARGET
@@ -140,7 +142,10 @@ def _ready_with(catalog: Catalog, contents: Contents, target: Target) -> Ready |
         return None
     this = (contents.wheel.file, contents.path.stat().st_size)
     builds = catalog.ready.values()
-    return next((it for it in builds if it.wheel and (it.wheel.file, it.wheel.size) == this), None)
+    return next(
+        (build for build in builds if build.wheel and (build.wheel.file, build.wheel.size) == this),
+        None,
+    )
 
 
 def _retargeted_from(catalog: Catalog, contents: Contents) -> list[str]:
@@ -192,7 +197,7 @@ def recorded_target(catalog: Catalog, record: Record, overrides: Sequence[str]) 
 
     # Which features there are depends on the release, and that may not be the recorded one.
     release = resolved([]).release
-    return resolved([it for it in record.features or () if it in release.optional])
+    return resolved([feature for feature in record.features or () if feature in release.optional])
 
 
 def _settings(catalog: Catalog, base: str, record: Record) -> dict[str, str]:

@@ -74,7 +74,9 @@ class GpuCode:
 
 
 def read_fatbin(section: Section) -> GpuCode:
-    found = (tuple(it.entry for it in container.entries) for container in containers_in(section))
+    found = (
+        tuple(entry.entry for entry in container.entries) for container in containers_in(section)
+    )
     return GpuCode(Counter(found))
 
 

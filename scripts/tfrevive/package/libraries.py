@@ -68,11 +68,13 @@ def library_findings(distribution: Distribution) -> Iterator[Finding]:
         except ReviveError as error:
             yield Finding("supply-libraries", "info", error.cause, error.cure)
             return
-        folders = [library_folder(it, Path()) for it in tools if isinstance(it.source, Own)]
+        folders = [
+            library_folder(library, Path()) for library in tools if isinstance(library.source, Own)
+        ]
         yield from _from_catalogue(tools, cards)
     for family, pattern in FAMILIES.items():
         code = code_in(file for folder in folders for file in folder.glob(pattern))
-        for card in (it for it in cards if code.containers and not code.usable(it)):
+        for card in (card for card in cards if code.containers and not code.usable(card)):
             held = " ".join(f"sm_{number}" for number in code.counts(CUBIN))
             cause = f"Its {family} has no code for capability {card}: only {held}."
             yield Finding("library-lacks-card", "error", cause, _ANOTHER)
@@ -104,7 +106,9 @@ def _from_metadata(distribution: Distribution) -> Iterator[Finding]:
         allowed = limit.needs.get("capabilities")
         if least and allowed and set(limit.when) == {"cudnn"} and least in limit.when["cudnn"]:
             for card in (
-                it for it in distribution.target.capabilities if Version(it) not in allowed
+                capability
+                for capability in distribution.target.capabilities
+                if Version(capability) not in allowed
             ):
                 cause = f"It needs cuDNN {least} or later, so capability {card} cannot convolve."
                 cause = f"{cause} {limit.because}".strip()

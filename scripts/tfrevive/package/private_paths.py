@@ -44,11 +44,13 @@ class PathHider:
     def __init__(self, cache: Cache, known: Iterable[str | Path] = ()) -> None:
         """`known` paths are found whole, even with commas or spaces in their names."""
         self._cache = str(cache.root)
-        self._homes = [str(it) for it in (Path.home(), Path.home().resolve()) if it.name]
+        self._homes = [str(home) for home in (Path.home(), Path.home().resolve()) if home.name]
         given = map(Path, [*known, *self._homes, cache.root, PROJECT, sys.prefix, Path.cwd()])
-        paths = {str(it) for path in given for it in (path, *path.parents) if it.name}
+        paths = {str(parent) for path in given for parent in (path, *path.parents) if parent.name}
         # The second spelling is that inside a shell's quotes.
-        spellings = {it for path in paths for it in (path, path.replace("'", "'\"'\"'"))}
+        spellings = {
+            spelling for path in paths for spelling in (path, path.replace("'", "'\"'\"'"))
+        }
         whole = map(re.escape, sorted((s for s in spellings if s[0] == "/"), key=len, reverse=True))
         start = f"(?=[/~]){_START}(?:{'|'.join([*whole, _ROOT])})"
         self._in_text = re.compile(start + _REST_IN_TEXT)

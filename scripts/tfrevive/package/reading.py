@@ -149,8 +149,8 @@ def package_folders(prefix: Path) -> list[Path]:
 def read_installed(path: Path, folders: Iterable[Path]) -> Contents:
     """The TensorFlow in the first of the package folders that has one. It is called `path`."""
     for packages in folders:
-        for about in (it for n in TENSORFLOWS for it in packages.glob(f"{n}-*.dist-info")):
-            trees = [it for it in (packages / name for name in _TREES) if it.is_dir()]
+        for about in (info for n in TENSORFLOWS for info in packages.glob(f"{n}-*.dist-info")):
+            trees = [tree for tree in (packages / name for name in _TREES) if tree.is_dir()]
             if about.stem.endswith(OTHER_NAME) or not trees:
                 continue
             files = [tree / name for tree in trees for name in sorted(listing(tree))]
@@ -175,9 +175,11 @@ def installed_contents(path: Path, about: Path, files: Collection[Path]) -> Cont
 
 def conda_cudnn(file: Path) -> Version | None:
     """The oldest cuDNN that is allowed by the conda package that `file` came in."""
-    folder = next((it for it in file.parents if it.name == "site-packages"), None)
+    folder = next((parent for parent in file.parents if parent.name == "site-packages"), None)
     prefixes = folder.parents[2:3] if folder else ()
-    found = (it for prefix in prefixes for name in _CONDA_METADATA for it in prefix.glob(name))
+    found = (
+        match for prefix in prefixes for name in _CONDA_METADATA for match in prefix.glob(name)
+    )
     return least_cudnn("".join(map(_file_text, found)))
 
 

@@ -58,7 +58,10 @@ def portable(record: Mapping[str, Any], cache: Cache) -> Any:
             known += _FOLDER_FLAG.findall("\n".join(map(str, command)))
     match record:
         case {"own_tools": {}, "patches": [*_], "entries": {}, "overrides": [*overrides]}:
-            record = {**record, "overrides": [_absolute(str(it), record) for it in overrides]}
+            record = {
+                **record,
+                "overrides": [_absolute(str(override), record) for override in overrides],
+            }
     return PathHider(cache, known).data(scrubbed(record))
 
 

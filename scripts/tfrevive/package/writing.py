@@ -124,7 +124,11 @@ def edited(source: ByteReader, edits: Iterable[Edit]) -> Iterator[bytes]:
 
 def write_wheel(archive: zipfile.ZipFile, source: ByteReader, changes: Changes, to: Path) -> None:
     """`source` reads the same file as `archive`. A member that stays keeps its line of RECORD."""
-    (record,) = (it for it in archive.infolist() if re.fullmatch(r"[^/]+-info/RECORD", it.filename))
+    (record,) = (
+        member
+        for member in archive.infolist()
+        if re.fullmatch(r"[^/]+-info/RECORD", member.filename)
+    )
     info_folder = record.filename.removesuffix("/RECORD")
     stem = info_folder.removesuffix(".dist-info")
     listed = {row[0]: row[1:] for row in csv.reader(archive.read(record).decode().splitlines())}

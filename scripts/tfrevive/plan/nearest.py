@@ -40,7 +40,11 @@ def _candidates(catalog: Catalog, refused: Target) -> Iterator[tuple[str, Sequen
     for key, tool in reversed(list(refused.tools.items())):
         if key in TOOL_KEYS and key != "tensorflow" and key not in given:
             # One GCC for the host and for nvcc is safer than two.
-            in_use = [it for it in refused.tools.values() if it.kind == tool.kind and it != tool]
+            in_use = [
+                other
+                for other in refused.tools.values()
+                if other.kind == tool.kind and other != tool
+            ]
             for other in (*in_use, *reversed(list(catalog.tools[tool.kind].values()))):
                 if not other.own_path:
                     yield refused.base, [*given.values(), f"{key}={other.label}"]

@@ -128,7 +128,9 @@ def _refusal(catalog: Catalog, setting: Setting, what: str, name: str) -> BadInp
     number = re.match(r"\d{1,3}(\.\d{1,3}){1,2}", name)
     reasons = (why for span, why in catalog.unfit_wheels.items() if number and number[0] in span)
     reason = next(reasons, "Only the pinned official wheels have been checked.")
-    oldest_first = sorted(catalog.tools[_WHEEL].values(), key=lambda it: it.number or Version("0"))
+    oldest_first = sorted(
+        catalog.tools[_WHEEL].values(), key=lambda compiler: compiler.number or Version("0")
+    )
     known = ", ".join(tool.label for tool in oldest_first)
     guess = did_you_mean(number[0] if number else name, catalog.tools[_WHEEL])
     return BadInput(

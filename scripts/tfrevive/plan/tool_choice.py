@@ -31,7 +31,11 @@ def find_tool(
             chosen[key] in allowed for key, allowed in tool.accepts.items() if key in chosen
         )
         own = {kind: tool.number, "numpy": tool.numpy if kind == "python" else None}
-        fits = all(it in wanted[key] for key, it in own.items() if it and wanted and key in wanted)
+        fits = all(
+            setting in wanted[key]
+            for key, setting in own.items()
+            if setting and wanted and key in wanted
+        )
         return tool.label == prefix, suits, fits, tool.number or Version("0")
 
     pattern = re.compile(re.escape(prefix) + r"($|[.+])")
@@ -81,7 +85,11 @@ def release_tools(
             tools |= dict.fromkeys(keys, tool)
         return tools
 
-    older = (key for key, it in settings.items() if it.for_other_release or "tensorflow" in given)
+    older = (
+        key
+        for key, setting in settings.items()
+        if setting.for_other_release or "tensorflow" in given
+    )
     unnamed, as_written = {*older} - {*given}, choose(())
     if unnamed and any(check_versions(catalog, as_written, cards)):
         return choose(unnamed)
@@ -106,6 +114,10 @@ def _suited(
         proper = chosen_tool(catalog, usual.kind, setting, chosen, None)
     pinned = (tool for tool in catalog.tools[usual.kind].values() if not tool.own_path)
     others = sorted(pinned, key=lambda tool: tool.number or Version("0"), reverse=True)
-    fits = (it for it in (proper, usual, *others) if objections(dict.fromkeys(keys, it)) == before)
+    fits = (
+        candidate
+        for candidate in (proper, usual, *others)
+        if objections(dict.fromkeys(keys, candidate)) == before
+    )
     # If none will do, the refusal should be about the tool that belongs to the release.
     return next(fits, proper)

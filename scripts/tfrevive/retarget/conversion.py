@@ -153,7 +153,7 @@ def convert_all(modules: Sequence[Module], compiler: Compiler, jobs: int) -> lis
     finally:
         waiting.clear()
         redraw("")
-    return sorted(done, key=lambda it: (it.module.library, it.module.number))
+    return sorted(done, key=lambda result: (result.module.library, result.module.number))
 
 
 def _length(module: Module) -> int:
@@ -168,7 +168,7 @@ class _Progress:
         self.started = self.shown = time.monotonic()
 
     def show(self, done: Sequence[Converted]) -> None:
-        now, share = time.monotonic(), sum(_length(it.module) for it in done) / self.length
+        now, share = time.monotonic(), sum(_length(result.module) for result in done) / self.length
         spent = time_text(now - self.started)
         text = f"    {len(done)} of {self.count} modules, {share:.0%} of the code, {spent}"
         if sys.stderr.isatty():

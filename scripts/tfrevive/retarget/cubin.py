@@ -74,20 +74,28 @@ def read_cubin(data: bytes) -> Cubin:
             shared_bytes=blank.get(f".nv.shared.{name}", 0),
             stack_bytes=None if recurses else figures[_STACK, name],
             frames=frames(name) if recurses else {},
-            launch_bounds=tuple(it for kind, it in own if kind in (_LAUNCH_BOUND, _REQUIRED_BLOCK)),
+            launch_bounds=tuple(
+                attribute for kind, attribute in own if kind in (_LAUNCH_BOUND, _REQUIRED_BLOCK)
+            ),
             parameters=frozenset(value for kind, value in own if kind == _PARAMETER),
         )
 
     return Cubin(
         # The lowest byte of the ELF header's flags.
         architecture=data[48],
-        kernels={it.name: kernel(it.name) for it in symbols if it.other & _IS_KERNEL},
-        variables={it.name: it.size for it in symbols if it.kind == _VARIABLE and not it.other},
+        kernels={
+            symbol.name: kernel(symbol.name) for symbol in symbols if symbol.other & _IS_KERNEL
+        },
+        variables={
+            symbol.name: symbol.size
+            for symbol in symbols
+            if symbol.kind == _VARIABLE and not symbol.other
+        },
     )
 
 
 def kernel_names(data: bytes) -> list[str]:
-    return [it.name for it in Elf(InMemory(data)).symbols() if it.other & _IS_KERNEL]
+    return [symbol.name for symbol in Elf(InMemory(data)).symbols() if symbol.other & _IS_KERNEL]
 
 
 def _attributes(section: Section) -> Iterator[tuple[int, bytes]]:

@@ -35,8 +35,8 @@ class Library:
     """By function."""
 
     def edits(self, converted: Sequence[Converted]) -> list[Edit]:
-        own = [it for it in converted if it.module.library == self.name]
-        edits = [it.module.replaced_by(it.ptx, it.cubin) for it in own]
+        own = [result for result in converted if result.module.library == self.name]
+        edits = [result.module.replaced_by(result.ptx, result.cubin) for result in own]
         if self.query and own:
             # GPU code is loaded with the host's code, so the wrapper can run from there.
             first = own[0]
@@ -60,7 +60,7 @@ def libraries_in(
         name, file = info.filename, Elf(member)
         modules = list(modules_in(name, file.section(".nv_fatbin"), newer_cards))
         gate = lowered_gate(name, file)
-        uses_cub = any(CUB_KERNEL.encode() in it.original.content() for it in modules)
+        uses_cub = any(CUB_KERNEL.encode() in module.original.content() for module in modules)
         if modules or gate:
             yield Library(
                 name=name,
@@ -69,7 +69,7 @@ def libraries_in(
                 linker_inputs=sum(1 for _ in containers_in(file.section("__nv_relfatbin"))),
                 gate=gate,
                 query=version_query(name, file, uses_cub) if modules else None,
-                emptied={it: edits for it in to_empty if (edits := emptied(file, it))},
+                emptied={module: edits for module in to_empty if (edits := emptied(file, module))},
             )
 
 
@@ -85,10 +85,12 @@ def excuse_for(module: Module, excuses: Sequence[LeftOut]) -> LeftOut:
 def require_found(official: Tool, libraries: Sequence[Library]) -> None:
     """A change that finds no place to go must not pass for done."""
     found = {
-        "PTX for capability 3.5": any(module.ptx for it in libraries for module in it.modules),
-        "minimum capability": any(it.gate for it in libraries),
+        "PTX for capability 3.5": any(
+            module.ptx for other in libraries for module in other.modules
+        ),
+        "minimum capability": any(other.gate for other in libraries),
         **{
-            f"function {name}": any(name in it.emptied for it in libraries)
+            f"function {name}": any(name in other.emptied for other in libraries)
             for name in official.does_nothing
         },
     }

@@ -67,7 +67,11 @@ def make_wheel(plan: RetargetPlan, inputs: Inputs, folder: Path) -> tuple[Path, 
         with step("Reading the official wheel"):
             libraries = list(libraries_in(archive, source, newer_cards, official.does_nothing))
             modules = [module for library in libraries for module in library.modules]
-            left_out = [(it, excuse_for(it, official.left_out)) for it in modules if not it.ptx]
+            left_out = [
+                (module, excuse_for(module, official.left_out))
+                for module in modules
+                if not module.ptx
+            ]
             wanted = [module for module in modules if module.ptx]
             require_found(official, libraries)
         with (
@@ -77,10 +81,12 @@ def make_wheel(plan: RetargetPlan, inputs: Inputs, folder: Path) -> tuple[Path, 
             step(f"Compiling {len(wanted)} GPU modules, {plan.jobs} at a time"),
         ):
             converted = convert_all(wanted, compiler, plan.jobs)
-            if kept := sum(not it.seconds for it in converted):
+            if kept := sum(not result.seconds for result in converted):
                 say(f"    {kept} of them were compiled already.")
         with step("Writing the new wheel"):
-            members = {it.name: (it.source, it.edits(converted)) for it in libraries}
+            members = {
+                library.name: (library.source, library.edits(converted)) for library in libraries
+            }
             notes = {NOTICE: notice(plan, list(members))}
             changes = Changes(
                 label=plan.label, build_tag=plan.build_tag, members=members, notes=notes
@@ -95,11 +101,11 @@ def account(
     converted: Sequence[Converted],
     left_out: Sequence[tuple[Module, LeftOut]],
 ) -> dict[str, object]:
-    kernels = [kernel for it in converted for kernel in it.code.kernels.values()]
-    times = [it.seconds for it in converted if it.seconds]
+    kernels = [kernel for result in converted for kernel in result.code.kernels.values()]
+    times = [result.seconds for result in converted if result.seconds]
     return {
         "kernels": len(kernels),
-        "rewritten": sum((Counter(it.rewritten) for it in converted), Counter[str]()),
+        "rewritten": sum((Counter(result.rewritten) for result in converted), Counter[str]()),
         "largest": {
             name: max((getattr(kernel, name) or 0 for kernel in kernels), default=0)
             for name in ("registers", "shared_bytes", "stack_bytes")
@@ -115,18 +121,23 @@ def account(
             for module, why in left_out
         ],
         "not_loaded": [
-            {"library": it.name, "modules": it.linker_inputs, "reason": _NEVER_LOADED, "ops": []}
-            for it in libraries
-            if it.linker_inputs
+            {
+                "library": library.name,
+                "modules": library.linker_inputs,
+                "reason": _NEVER_LOADED,
+                "ops": [],
+            }
+            for library in libraries
+            if library.linker_inputs
         ],
         "converted": [
             {
-                **_place(it.module),
-                "kernels": len(it.code.kernels),
-                "opt_level": it.level,
-                "sha256": hashlib.sha256(it.cubin).hexdigest(),
+                **_place(result.module),
+                "kernels": len(result.code.kernels),
+                "opt_level": result.level,
+                "sha256": hashlib.sha256(result.cubin).hexdigest(),
             }
-            for it in converted
+            for result in converted
         ],
     }
 
@@ -141,8 +152,8 @@ def notice(plan: RetargetPlan, changed: Sequence[str]) -> str:
         f" to 3.0, and {ASKS_VERSION} reports no PTX version below 3.5. It is experimental, and"
         " needs a CPU with AVX.",
         *(
-            f"{it.name} is left out. {it.because}"
-            for it in plan.target.tools["tensorflow"].left_out
+            f"{omission.name} is left out. {omission.because}"
+            for omission in plan.target.tools["tensorflow"].left_out
         ),
         "It holds Google's and NVIDIA's code, under their licences. These files are changed:",
     ]

@@ -186,7 +186,7 @@ def guard_venvs_own_scripts(venv: Path, into: Path) -> None:
     """Editors use these. After a move, each would leave the system's Python on the PATH."""
     earlier = re.compile(f"{re.escape(_GUARD_START)}.*?{re.escape(_GUARD_END)}".encode(), re.DOTALL)
     files = (venv / "bin" / name for name in _GUARDS)
-    for file in (it for it in files if it.is_file() and not it.is_symlink()):
+    for file in (file for file in files if file.is_file() and not file.is_symlink()):
         guard = os.fsencode(_guard(into / "venv/bin" / file.name, into))
         write_atomically(file, guard + earlier.sub(b"", file.read_bytes()))
 

@@ -35,7 +35,7 @@ NOT_ADDED = (
 
 def read_additions(texts: Iterable[str]) -> tuple[str, ...]:
     """Each is a requirement, a wheel's path, or several plain names."""
-    return tuple(dict.fromkeys(it for text in texts for it in _packages_in(text.strip())))
+    return tuple(dict.fromkeys(package for text in texts for package in _packages_in(text.strip())))
 
 
 def by_name(addition: str) -> str:
@@ -66,13 +66,15 @@ def _packages_in(text: str) -> list[str]:
             wanted = [Requirement(by_name(word) if is_file else word) for word in words]
         except InvalidRequirement:
             continue
-        if any(canonicalize_name(it.name).replace("-", "_") in TENSORFLOWS for it in wanted):
+        if any(
+            canonicalize_name(addition.name).replace("-", "_") in TENSORFLOWS for addition in wanted
+        ):
             cure = "Choose a TensorFlow with --route or --wheel."
             raise BadInput(f"--with '{text}' would replace the TensorFlow being installed.", cure)
-        for address in filter(None, (it.url for it in wanted)):
+        for address in filter(None, (addition.url for addition in wanted)):
             require_safe_address(address)
         # pip would take a name such as absent.whl for a package's.
-        if wanted and (is_file or not any(it.name.endswith(".whl") for it in wanted)):
+        if wanted and (is_file or not any(addition.name.endswith(".whl") for addition in wanted)):
             return words
     cure = (
         "Write a name, a requirement such as 'pandas<2' or 'NAME @ ADDRESS', or the path of a wheel"
@@ -89,7 +91,11 @@ def add_packages(
         # pip takes a package for installed whatever has become of its files.
         known = known_digests(venv)
         remove(
-            [it for it in packages_in(venv) if it.name in names and is_damaged(it, known)],
+            [
+                package
+                for package in packages_in(venv)
+                if package.name in names and is_damaged(package, known)
+            ],
             venv,
         )
         (folder / CONSTRAINTS).write_text(constraints, "utf-8")
@@ -105,4 +111,11 @@ def forget_secrets(venv: Path) -> None:
     """pip notes the address that a package came from, with any token in it."""
     notes = (package.folder / "direct_url.json" for package in packages_in(venv))
     found = {file: read_json(file) for file in notes}
-    rewrite(venv, {f: json_bytes(scrubbed(it)) for f, it in found.items() if scrubbed(it) != it})
+    rewrite(
+        venv,
+        {
+            f: json_bytes(scrubbed(package))
+            for f, package in found.items()
+            if scrubbed(package) != package
+        },
+    )

@@ -119,7 +119,10 @@ def choice_of(
         file=earlier.file if earlier else str(path),
         sha256=earlier.sha256 if earlier else sha256_of(path),
         target=None if for_machine else target.base,
-        settings=[*(it for it in plain if not for_machine or it.startswith("python=")), *paths],
+        settings=[
+            *(setting for setting in plain if not for_machine or setting.startswith("python=")),
+            *paths,
+        ],
         march=distribution.built_for,
         uses_card=bool(distribution.contents.code.containers or distribution.contents.sycl),
     )
@@ -128,14 +131,18 @@ def choice_of(
 def earlier_releases_choice(into: Path, wheel: str, checked: str, catalog: Catalog) -> Choice:
     """They stored the wheel's name, and perhaps what was `checked`. The rest is in their files."""
     # A card or a CPU is simulated only if it was described.
-    card, cpu = (re.search(it, checked) for it in (r"accepts (\d+\.\d)", r"for march=([\w-]+)"))
+    card, cpu = (
+        re.search(pattern, checked) for pattern in (r"accepts (\d+\.\d)", r"for march=([\w-]+)")
+    )
     config, script = into / "venv/pyvenv.cfg", into / "activate"
     text = os.fsdecode(config.read_bytes()) if config.is_file() else ""
     home = next(iter(re.findall(r"^home = (.*)", text, re.M)), "")
     pinned, python = _PINNED_PYTHON.fullmatch(home), into / "venv/bin/python"
     settings = [f"python={python.resolve()}"] if not pinned and python.exists() else []
     paths = _LIBRARY_PATH.findall(os.fsdecode(script.read_bytes())) if script.is_file() else []
-    folders = [Path(it) for path in paths for it in "".join(shlex.split(path)).split(":") if it]
+    folders = [
+        Path(folder) for path in paths for folder in "".join(shlex.split(path)).split(":") if folder
+    ]
     settings += _own_libraries(folders, catalog)
     ready = None if settings else _ready_of(wheel, catalog)
     return Choice(
@@ -163,7 +170,9 @@ def _proper_name(wheel: str, venv: Path) -> str:
 def _own_libraries(folders: Sequence[Path], catalog: Catalog) -> list[str]:
     """CUDA's folder came first, and then cuDNN's."""
     kinds = ("nvidia-wheels", "cuda-runtime", "cudnn", "cudnn-runtime")
-    pinned = tuple(f"{it.kind}-{it.version}-" for k in kinds for it in catalog.tools[k].values())
+    pinned = tuple(
+        f"{tool.kind}-{tool.version}-" for k in kinds for tool in catalog.tools[k].values()
+    )
     sycl = any((folder / "libComputeCpp.so").exists() for folder in folders)
     return [
         f"{key}={folder.parent}"

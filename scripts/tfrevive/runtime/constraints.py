@@ -48,7 +48,9 @@ COMPILED_WITH = ("numpy", "protobuf")
 
 def constraints_text(distribution: Distribution, home: Path) -> str:
     """From the TensorFlow that is installed in the prefix `home`."""
-    installed = {it.name: it for it in packages_in(home) if not is_placeholder(it)}
+    installed = {
+        package.name: package for package in packages_in(home) if not is_placeholder(package)
+    }
     own = installed[canonicalize_name(wheel_name(distribution).distribution)]
     exact = [
         name for name in COMPILED_WITH if comes_with_python(distribution) and name in installed
@@ -71,7 +73,7 @@ def constraints_text(distribution: Distribution, home: Path) -> str:
 def _bounds(
     texts: Sequence[str], installed: Mapping[str, InstalledPackage], conda: bool
 ) -> Iterator[str]:
-    for wanted in (it for it in parsed(texts) if it.specifier):
+    for wanted in (requirement for requirement in parsed(texts) if requirement.specifier):
         present = installed.get(canonicalize_name(wanted.name))
         # conda-forge builds with versions that the metadata does not allow.
         differs = conda and present and not present.meets(wanted)
@@ -96,7 +98,7 @@ def clear_pip_conf(venv: Path, folder: Path) -> None:
         settings.read(file := venv / "pip.conf", "utf-8")
         listed = settings.get("install", "constraint").split()
         ours = [(folder / name).as_uri() for name in (CONSTRAINTS, OWN_CONSTRAINTS)]
-        if (others := [it for it in listed if it not in ours]) != listed:
+        if (others := [line for line in listed if line not in ours]) != listed:
             settings["install"]["constraint"] = " ".join(others)
             if not others:
                 settings.remove_option("install", "constraint")
@@ -119,7 +121,11 @@ def add_placeholders(
     entries = list(other_names(distribution))
     if comes_with_python(distribution):
         names = (canonicalize_name(wheel_name(distribution).distribution), *COMPILED_WITH)
-        entries += [(it.name.replace("-", "_"), it.version) for it in shared if it.name in names]
+        entries += [
+            (package.name.replace("-", "_"), package.version)
+            for package in shared
+            if package.name in names
+        ]
     for name, version in entries:
         (folder := packages / f"{name}-{version}.dist-info").mkdir()
         about = f"Metadata-Version: 2.1\nName: {canonicalize_name(name)}\nVersion: {version}\n"
@@ -139,4 +145,4 @@ def is_placeholder(package: InstalledPackage) -> bool:
 
 
 def remove_placeholders(venv: Path) -> None:
-    remove([it for it in packages_in(venv) if is_placeholder(it)], venv)
+    remove([package for package in packages_in(venv) if is_placeholder(package)], venv)

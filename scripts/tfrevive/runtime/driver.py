@@ -121,7 +121,9 @@ def hidden_in(into: Path) -> list[ShownCard]:
 
 
 def hide_only(cards: Iterable[ShownCard], into: Path) -> None:
-    entries = {it.id: {"id": it.id, "name": it.name, "capability": it.capability} for it in cards}
+    entries = {
+        card.id: {"id": card.id, "name": card.name, "capability": card.capability} for card in cards
+    }
     folder = into / HIDDEN_FOLDER
     if not entries:
         make_way(folder / HIDDEN_LIST)

@@ -43,7 +43,9 @@ class Environment:
     def package_folders(self) -> list[Path]:
         """In the order in which Python searches them."""
         return [
-            it for home in dict.fromkeys([self.venv, self.home]) for it in package_folders(home)
+            folder
+            for home in dict.fromkeys([self.venv, self.home])
+            for folder in package_folders(home)
         ]
 
     @property

@@ -28,7 +28,10 @@ def read_installation(path: Path, cache: Cache) -> tuple[Contents, tuple[Path, .
     packages = package_folders(path) or package_folders(path / "venv")
     pointers = filter(Path.is_file, [folder / SHARED_PACKAGES for folder in packages])
     packages += [Path(file.read_text("utf-8").strip()) for file in pointers]
-    folders = [path / "lib", *(it for folder in packages for it in folder.glob("nvidia/*/lib"))]
+    folders = [
+        path / "lib",
+        *(library for folder in packages for library in folder.glob("nvidia/*/lib")),
+    ]
     match read_json(path / MARKER):
         case {"libraries": list(recorded)}:
             folders += map(Path, map(str, recorded))

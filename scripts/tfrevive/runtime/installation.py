@@ -88,7 +88,9 @@ def remembered(into: Path, catalog: Catalog, needed: bool) -> Choice | None:
                 with suppress(TypeError):
                     request = Flags(**stored["choice"]["request"])
                     return Choice(**{**stored["choice"], "request": request})
-    if not any(it.exists() for it in (into / "venv", outgoing(into / "venv"), into / "activate")):
+    if not any(
+        part.exists() for part in (into / "venv", outgoing(into / "venv"), into / "activate")
+    ):
         return None
     match marker:
         case {"wheel": str(wheel)}:
@@ -128,7 +130,7 @@ def drafting(
 
 def _can_carry_on(old: Path, new: Path, choice: Choice, earlier: Choice | None) -> bool:
     """What pip put on top of a conda-forge build suits that build alone, and the reverse."""
-    series = [[it.parent.name for it in package_folders(venv)] for venv in (old, new)]
+    series = [[packages.parent.name for packages in package_folders(venv)] for venv in (old, new)]
     conda = choice.is_conda or bool(earlier and earlier.is_conda)
     same = earlier is not None and earlier.wheel == choice.wheel
     return not old.is_symlink() and series[0] == series[1] and (same or not conda)
@@ -143,7 +145,7 @@ def _forget_secrets_in(log: Path) -> None:
 
 def put_in_place(draft: Draft, constraints: str, choice: Choice) -> Environment:
     new, final = draft.environment.venv, replace(draft.environment, folder=draft.into)
-    carried = [name for name, it in inventory(new).items() if draft.carried.get(name) == it]
+    carried = [name for name, state in inventory(new).items() if draft.carried.get(name) == state]
     rename_paths(new, new, final.venv)
     gone = superseded(final.venv, draft.before, set(carried), new)
     marker = {

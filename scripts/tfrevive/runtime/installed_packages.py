@@ -57,7 +57,11 @@ class InstalledPackage:
         python = {"python_version": series, "python_full_version": f"{series}.99", "extra": ""}
         has_any = any((self.folder / name).is_file() for name in ("METADATA", "PKG-INFO"))
         found = parsed((has_any and PathDistribution(self.folder).requires) or ())
-        return [it for it in found if not it.marker or it.marker.evaluate(python)]
+        return [
+            requirement
+            for requirement in found
+            if not requirement.marker or requirement.marker.evaluate(python)
+        ]
 
     def meets(self, wanted: Requirement) -> bool:
         try:
@@ -74,9 +78,11 @@ def parsed(texts: Iterable[str]) -> Iterator[Requirement]:
 
 
 def packages_in(prefix: Path) -> list[InstalledPackage]:
-    found = (it for folder in package_folders(prefix) for it in sorted(folder.glob("*-*.*-info")))
+    found = (
+        info for folder in package_folders(prefix) for info in sorted(folder.glob("*-*.*-info"))
+    )
     # pip renames a package to start with ~ while it removes it.
-    return [InstalledPackage(it) for it in found if not it.name.startswith("~")]
+    return [InstalledPackage(package) for package in found if not package.name.startswith("~")]
 
 
 def needed_by(
@@ -84,9 +90,15 @@ def needed_by(
 ) -> list[InstalledPackage]:
     """Those of these names, and all that they need in turn."""
     wanted, found = {str(canonicalize_name(name)) for name in names}, []
-    while more := [it for it in present if it.name in wanted and it not in found]:
+    while more := [
+        package for package in present if package.name in wanted and package not in found
+    ]:
         found += more
-        wanted |= {canonicalize_name(needed.name) for it in more for needed in it.requirements}
+        wanted |= {
+            canonicalize_name(needed.name)
+            for requirement in more
+            for needed in requirement.requirements
+        }
     return found
 
 
@@ -110,15 +122,17 @@ def remove(packages: Collection[InstalledPackage], prefix: Path) -> None:
     """Only for a draft, or our own tool. Unlike pip, it takes a package that has lost its list."""
     if not packages:
         return
-    others = (it for it in packages_in(prefix) if it not in packages)
-    shared, root = {file for it in others for file in it.files}, prefix.resolve()
+    others = (package for package in packages_in(prefix) if package not in packages)
+    shared, root = {file for other in others for file in other.files}, prefix.resolve()
     for package in packages:
         for file in package.files.keys() - shared:
             if file.parent.resolve().is_relative_to(root) and not file.is_dir():
                 file.unlink(missing_ok=True)
         if package.folder.resolve().is_relative_to(root):
             remove_ours(package.folder, EVERYTHING)
-        for folder in sorted({it for file in package.files for it in file.parents}, reverse=True):
+        for folder in sorted(
+            {parent for file in package.files for parent in file.parents}, reverse=True
+        ):
             if package.folder.parent in folder.parents and folder.resolve().is_relative_to(root):
                 for bytecode in folder.glob("__pycache__/*.pyc"):
                     bytecode.unlink()

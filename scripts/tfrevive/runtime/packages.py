@@ -53,9 +53,9 @@ def install_packages(
 ) -> None:
     distribution, venv = environment.distribution, environment.venv
     remove_placeholders(venv)
-    tools = (it for it in packages_in(venv) if it.name in _PIP)
+    tools = (package for package in packages_in(venv) if package.name in _PIP)
     limits = list(parsed(companions_for(distribution)))
-    remove([it for it in tools if is_damaged(it, None) or not _meets_all(it, limits)], venv)
+    remove([tool for tool in tools if is_damaged(tool, None) or not _meets_all(tool, limits)], venv)
     add_pip(python_for(distribution), environment.tools, venv, environment.log)
     if not keep:
         # pip would keep another build of the same version, and mix the files of two names.
@@ -71,10 +71,13 @@ def install_packages(
 def tensorflows_in(venv: Path, own: str) -> list[InstalledPackage]:
     names = {canonicalize_name(name) for name in (*DISTRIBUTIONS, own)}
     return [
-        it
-        for it in packages_in(venv)
-        if (it.name in names or it.folder.with_name("tensorflow") / "__init__.py" in it.files)
-        and not is_placeholder(it)
+        package
+        for package in packages_in(venv)
+        if (
+            package.name in names
+            or package.folder.with_name("tensorflow") / "__init__.py" in package.files
+        )
+        and not is_placeholder(package)
     ]
 
 
@@ -84,7 +87,9 @@ def whole_tensorflow(venv: Path, wheel: str) -> str | None:
     match tensorflows_in(venv, name):
         case [only] if (only.name, only.version) == (canonicalize_name(name), rest.split("-")[0]):
             if not is_damaged(only, known_digests(venv)):
-                code = (it for file, it in only.files.items() if file.suffix in (".py", ".so"))
+                code = (
+                    digest for file, digest in only.files.items() if file.suffix in (".py", ".so")
+                )
                 return fingerprint(sorted(code))
     return None
 
@@ -108,21 +113,21 @@ def _add_to_virtualenv(
     if not keep:
         # Its requirements are known only once it is there.
         _pip(environment, venv, ["--no-deps", link_wheel(distribution, folder)], sources)
-    roots = [own.distribution, *(it.name for it in parsed(pins))]
+    roots = [own.distribution, *(pin.name for pin in parsed(pins))]
     limits = [
         *parsed(pins),
-        *(it for tf in tensorflows_in(venv, own.distribution) for it in tf.requirements),
+        *(needed for tf in tensorflows_in(venv, own.distribution) for needed in tf.requirements),
     ]
     # What a package of the wrong version asks for counts for nothing.
-    right = [it for it in packages_in(venv) if _meets_all(it, limits)]
-    limits += (it for package in needed_by(roots, right) for it in package.requirements)
+    right = [package for package in packages_in(venv) if _meets_all(package, limits)]
+    limits += (needed for package in needed_by(roots, right) for needed in package.requirements)
     again = _remove_unfit(venv, [*roots, *added], limits)
     if locked:
         # A version that pip has since chosen for one of the user's packages stays, if it suits.
-        present = {it.name for it in packages_in(venv)} if keep else set()
+        present = {package.name for package in packages_in(venv)} if keep else set()
         exact = [package_of(pin) for pin in locked]
-        again = [it for it in again if (it.name, it.version) not in exact]
-        present |= {it.name for it in again}
+        again = [wanted for wanted in again if (wanted.name, wanted.version) not in exact]
+        present |= {wanted.name for wanted in again}
         if missing := [pin for pin in locked if package_of(pin)[0] not in present]:
             _pip(environment, venv, locked_arguments(missing, folder), sources)
     _put_back(environment, again, sources)
@@ -136,14 +141,24 @@ def _add_to_conda(
     """The virtualenv's packages come first, so one that does not suit hides a good one."""
     distribution, venv, home = environment.distribution, environment.venv, environment.home
     remove(tensorflows_in(venv, wheel_name(distribution).distribution), venv)
-    shared, lines = {it.name for it in packages_in(home)}, constraints_text(distribution, home)
-    limits = [it for it in parsed(lines.splitlines()) if canonicalize_name(it.name) in shared]
+    shared, lines = (
+        {package.name for package in packages_in(home)},
+        constraints_text(distribution, home),
+    )
+    limits = [
+        limit for limit in parsed(lines.splitlines()) if canonicalize_name(limit.name) in shared
+    ]
     _put_back(environment, _remove_unfit(venv, added, limits), sources)
     # TensorFlow looks for ptxas beside its own folder.
     pins = _for_card(environment, sources)
-    names = {canonicalize_name(it.name) for it in parsed(pins)}
-    there = [it for it in packages_in(home) if it.name in names]
-    remove(damaged := [it for it in there if is_damaged(it, set(it.files.values()))], home)
+    names = {canonicalize_name(pin.name) for pin in parsed(pins)}
+    there = [package for package in packages_in(home) if package.name in names]
+    remove(
+        damaged := [
+            package for package in there if is_damaged(package, set(package.files.values()))
+        ],
+        home,
+    )
     if len(there) - len(damaged) < len(names):
         locked = locked_packages(distribution, sources)
         _pip(environment, home, locked_arguments(locked, folder) if locked else pins, sources)
@@ -157,12 +172,20 @@ def _remove_unfit(
     Returns the damaged ones whose version was right.
     """
     present, known = packages_in(venv), known_digests(venv)
-    names = [it.name for it in present]
-    unfit = [it for it in present if not _meets_all(it, limits)]
-    ours = (it for it in needed_by(roots, present) if it not in unfit and it.name not in _PIP)
+    names = [package.name for package in present]
+    unfit = [package for package in present if not _meets_all(package, limits)]
+    ours = (
+        package
+        for package in needed_by(roots, present)
+        if package not in unfit and package.name not in _PIP
+    )
     # Two versions of one name are left when one is unpacked over the other.
-    mixed = {it.name for it in unfit if names.count(it.name) > 1}
-    damaged = [it for it in ours if it.name in mixed or (_can_be_had(it) and is_damaged(it, known))]
+    mixed = {package.name for package in unfit if names.count(package.name) > 1}
+    damaged = [
+        package
+        for package in ours
+        if package.name in mixed or (_can_be_had(package) and is_damaged(package, known))
+    ]
     for package in (*unfit, *damaged):
         why = "does not suit this TensorFlow" if package in unfit else "is damaged"
         say(f"    {package.name} {package.version} {why}, so it is replaced.")
@@ -171,7 +194,9 @@ def _remove_unfit(
 
 
 def _meets_all(package: InstalledPackage, limits: Sequence[Requirement]) -> bool:
-    return all(package.meets(it) for it in limits if canonicalize_name(it.name) == package.name)
+    return all(
+        package.meets(limit) for limit in limits if canonicalize_name(limit.name) == package.name
+    )
 
 
 def _can_be_had(package: InstalledPackage) -> bool:
@@ -183,7 +208,7 @@ def _put_back(
     environment: Environment, packages: Sequence[InstalledPackage], sources: Sources
 ) -> None:
     if packages:
-        same = (f"{it.name}=={it.version}" for it in packages)
+        same = (f"{package.name}=={package.version}" for package in packages)
         _pip(environment, environment.venv, ["--no-deps", *same], sources)
 
 
@@ -215,7 +240,7 @@ def locked_packages(distribution: Distribution, sources: Sources) -> Sequence[Pi
     name = wheel_name(distribution)
     made_from = f"{name.distribution}-{name.version.public}-{name.tag}.whl"
     routes = distribution.catalog.ready.values() if name.version.local else ()
-    alike = (it for it in routes if it.wheel and it.wheel.file == made_from)
+    alike = (route for route in routes if route.wheel and route.wheel.file == made_from)
     if not (ready := distribution.ready or next(alike, None)) or not ready.lock.exists():
         return ()
     # The user's own catalogue can ask for other packages.

@@ -32,7 +32,7 @@ _ADDED_BY_PIP = "nvidia-cuda-nvcc"
 
 
 def repair_tools(tools: Iterable[Tool], into: Path, cache: Cache, sources: Sources) -> None:
-    for tool in (it for it in tools if not isinstance(it.source, Own)):
+    for tool in (tool for tool in tools if not isinstance(tool.source, Own)):
         finish_swap(folder := tool.folder(into))
         if folder.is_dir() and (fault := _fault_of(folder)):
             with step(f"Repairing {tool}, {fault}"):
@@ -43,7 +43,7 @@ def remove_unused_tools(used: Sequence[Tool], into: Path) -> None:
     """Those of an earlier TensorFlow, which can take gigabytes."""
     needed = [tool.folder(into) for tool in used]
     for folder in claimed_in(into):
-        if not any(it.is_relative_to(folder) for it in needed):
+        if not any(tool.is_relative_to(folder) for tool in needed):
             remove_ours(folder, _unedited(folder, None))
 
 
@@ -102,7 +102,7 @@ def _unedited(folder: Path, new: Path | None) -> Written:
     """What can be shown to be ours: by the mark, by conda's lists, or by the `new` copy."""
     marked: Mapping[str, Status] = (mark_of(folder) or Written()).files
     sums = _conda_checksums(folder)
-    added = (it for it in packages_in(folder) if it.name.startswith(_ADDED_BY_PIP))
+    added = (package for package in packages_in(folder) if package.name.startswith(_ADDED_BY_PIP))
     by_pip = {file for package in added for file in package.files}
 
     def is_ours(name: str, status: Status) -> bool:
@@ -115,5 +115,5 @@ def _unedited(folder: Path, new: Path | None) -> Written:
             return sha256_of(file) in sums[name]
         return bool(new and (new / name).is_file() and filecmp.cmp(file, new / name, shallow=False))
 
-    files = {name: it for name, it in inventory(folder).items() if is_ours(name, it)}
+    files = {name: state for name, state in inventory(folder).items() if is_ours(name, state)}
     return Written(files, (*CHANGED_BY_USE, *_LISTS))

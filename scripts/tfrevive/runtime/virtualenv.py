@@ -58,7 +58,7 @@ def make_bare_virtualenv(python: Tool, tools: Path, venv: Path, log: Path) -> No
     run(argv, env=venv_variables(venv), log=log).check("Making the virtualenv", _PINNED_PYTHON)
     programs = venv / "bin"
     (programs / INTERPRETER).symlink_to((programs / "python").resolve())
-    for name in {it.name for it in programs.glob("python*")} - {INTERPRETER}:
+    for name in {program.name for program in programs.glob("python*")} - {INTERPRETER}:
         (programs / name).unlink()
     (programs / "python").symlink_to(INTERPRETER)
     for name in ("python3", package_folders(venv)[0].parent.name):
@@ -70,7 +70,7 @@ def add_pip(python: Tool, tools: Path, venv: Path, log: Path) -> None:
     if not python.own_path:
         _add_pip(python.folder(tools), venv)
     elif not all(
-        any(venv.glob(f"lib/*/site-packages/{it}-*-info")) for it in ("pip", "setuptools")
+        any(venv.glob(f"lib/*/site-packages/{project}-*-info")) for project in ("pip", "setuptools")
     ):
         argv: Argv = [venv / "bin/python", "-I", "-m", "ensurepip", "--default-pip"]
         run(argv, env=venv_variables(venv), log=log).check("Adding pip", _PINNED_PYTHON)
@@ -86,13 +86,15 @@ def _add_pip(python: Path, venv: Path) -> None:
     if not any(packages.glob("pip-*-info")):
         # What is left of a damaged one is a draft's, whose original stays.
         remove_ours(packages / "pip", EVERYTHING)
-        for folder in {it.resolve() for pattern in _PIP_FOLDERS for it in python.glob(pattern)}:
+        for folder in {
+            match.resolve() for pattern in _PIP_FOLDERS for match in python.glob(pattern)
+        }:
             shutil.copytree(folder, packages / folder.name)
     # Unlike the newest setuptools, this one has the pkg_resources that TensorBoard imports.
     for wheel in python.glob(f"lib/{packages.parent.name}/ensurepip/_bundled/setuptools-*.whl"):
         if not any(packages.glob("setuptools-*-info")):
             with zipfile.ZipFile(wheel) as archive:
-                for name in (it for it in archive.namelist() if not it.endswith("/")):
+                for name in (member for member in archive.namelist() if not member.endswith("/")):
                     (packages / name).unlink(missing_ok=True)
                 archive.extractall(packages)
     for name in ("pip", "pip3", packages.parent.name.replace("python", "pip")):
@@ -165,10 +167,12 @@ def copy_virtualenv(venv: Path, new: Path) -> None:
 def _merge_settings(earlier: Path, new: Path) -> None:
     """What says where Python is comes from the new one, and the user's choices from the old."""
     old, own = (
-        dict(re.findall(rb"^(\S+) *= *(.*)", it.read_bytes(), re.MULTILINE))
-        for it in (earlier, new)
+        dict(re.findall(rb"^(\S+) *= *(.*)", venv.read_bytes(), re.MULTILINE))
+        for venv in (earlier, new)
     )
-    chosen = {key: it for key, it in old.items() if key not in own or key.startswith(b"include-")}
+    chosen = {
+        key: state for key, state in old.items() if key not in own or key.startswith(b"include-")
+    }
     write_atomically(new, b"".join(b"%s = %s\n" % item for item in {**own, **chosen}.items()))
 
 
@@ -176,7 +180,7 @@ def rename_paths(venv: Path, old: Path, new: Path) -> None:
     """Its scripts name its folder, and that of its tools."""
     files = [venv / "pyvenv.cfg", *venv.glob("bin/*"), *venv.glob("lib/*/site-packages/*.pth")]
     changed = {}
-    for file in (it for it in files if it.is_file() and not it.is_symlink()):
+    for file in (file for file in files if file.is_file() and not file.is_symlink()):
         text = os.fsdecode(file.read_bytes()) if file.stat().st_size <= LARGEST_SCRIPT else ""
         if str(old) in text and "\0" not in text:
             changed[file] = os.fsencode(_renamed(text, old, new, file.parent.name == "bin"))
@@ -207,8 +211,17 @@ def superseded(venv: Path, before: Mapping[str, Status], carried: Set[str], new:
     if not before:
         return Written()
     known = known_digests(venv)
-    lists = ((it, it.folder / "installed-files.txt") for it in packages_in(venv) if it.is_egg)
-    eggs = {f: at.stat().st_mtime_ns for it, at in lists if it.files for f in (*it.files, at)}
+    lists = (
+        (package, package.folder / "installed-files.txt")
+        for package in packages_in(venv)
+        if package.is_egg
+    )
+    eggs = {
+        f: at.stat().st_mtime_ns
+        for listing, at in lists
+        if listing.files
+        for f in (*listing.files, at)
+    }
 
     def is_safe(name: str, status: Status) -> bool:
         file = venv / name
@@ -226,7 +239,7 @@ def superseded(venv: Path, before: Mapping[str, Status], carried: Set[str], new:
             return True
         return (new / name).is_file() and filecmp.cmp(file, new / name, shallow=False)
 
-    safe = {name: it for name, it in before.items() if is_safe(name, it)}
+    safe = {name: state for name, state in before.items() if is_safe(name, state)}
     if all(os.access(folder, os.W_OK) for folder in {(venv / name).parent for name in before}):
         return Written(safe, [BYTECODE, *_LISTS])
     return Written(safe)

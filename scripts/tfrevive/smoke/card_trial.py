@@ -39,9 +39,9 @@ class CardTrial:
 
 def require_driver(distribution: Distribution, driver: Driver) -> None:
     """Refuses, before anything is installed, code that this machine's driver does not support."""
-    capabilities = [it.capability for it in driver.installed]
-    capabilities += (it.capability for it in driver.cards)
-    if any(is_for(distribution, it) for it in capabilities if it):
+    capabilities = [card.capability for card in driver.installed]
+    capabilities += (card.capability for card in driver.cards)
+    if any(is_for(distribution, capability) for capability in capabilities if capability):
         for finding in driver_findings(distribution, driver.version):
             raise BadInput(finding.cause, finding.cure)
 
@@ -71,7 +71,11 @@ def try_cards(
 
 def _left_idle(distribution: Distribution, driver: Driver) -> Check | None:
     """A card that TensorFlow is meant for, but that no working driver offers it."""
-    meant = [it for it in driver.installed if it.capability and is_for(distribution, it.capability)]
+    meant = [
+        card
+        for card in driver.installed
+        if card.capability and is_for(distribution, card.capability)
+    ]
     if not meant or VISIBLE in driver.variables:
         return None
     cure = "`invoke doctor` says what the card needs. Then run the same command again."
@@ -90,7 +94,7 @@ def _unproven(
         if card == OPENCL_DEVICES:
             counts = distribution.contents.sycl
         else:
-            has_left = shown and card.id not in {it.id for it in shown}
+            has_left = shown and card.id not in {card.id for card in shown}
             counts = not has_left and is_for(distribution, card.capability)
         if counts:
             reason = f"{card} failed its checks here earlier, and has not passed them since."

@@ -40,7 +40,11 @@ def library_names(distribution: Distribution) -> list[str]:
     # Up to 2.3, one number serves for all but the run-time and cuDNN.
     usual = stated.get("CUDA_LIB", contents.cuda)
     numbers = {"CUDART": contents.cuda, "CUDNN": contents.cudnn, **stated}
-    names = [f"lib{it}.so.{n}" for it in _INSISTED_ON if (n := numbers.get(it.upper(), usual))]
+    names = [
+        f"lib{library}.so.{n}"
+        for library in _INSISTED_ON
+        if (n := numbers.get(library.upper(), usual))
+    ]
     if Version(stated.get("CUBLAS", "0")).major >= 11:
         names.insert(2, f"libcublasLt.so.{stated['CUBLAS']}")
     if contents.cuda and Version(contents.cudnn or "0").major >= 9:

@@ -42,7 +42,9 @@ class CardResult:
     @property
     def verdict(self) -> Literal["passed", "wrong", "unfinished", "not tried"]:
         if failed := [check for check in self.checks if check.status == "failed"]:
-            return "unfinished" if all(isinstance(it, Unfinished) for it in failed) else "wrong"
+            return (
+                "unfinished" if all(isinstance(check, Unfinished) for check in failed) else "wrong"
+            )
         return "not tried" if self.checks[0].status == "not run" else "passed"
 
 
@@ -64,7 +66,9 @@ def check_cards(
             yield from _compute(environment, card, driver, variables, on_cpu)
 
     cards = [OPENCL_DEVICES] if environment.distribution.contents.sycl else driver.cards
-    return [CardResult(it, [_worded(c, driver, cache) for c in checks_of(it)]) for it in cards]
+    return [
+        CardResult(card, [_worded(c, driver, cache) for c in checks_of(card)]) for card in cards
+    ]
 
 
 def checks_in(results: Sequence[CardResult], driver: Driver) -> list[Check]:

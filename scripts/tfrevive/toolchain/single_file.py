@@ -171,12 +171,17 @@ def _by_name(
     for pin in (pin for series in pythons for pin in known if is_it(pin.file, series)):
         return obtain_wheel(pin, cache, sources)
     indexed = filter(is_ours, sorted(cache.downloads.glob(f"{_FROM_INDEX}-*")))
-    at_hand = [*(file for it in indexed for file in it.glob("*.whl")), *verified_wheels(sources)]
+    at_hand = [
+        *(file for part in indexed for file in part.glob("*.whl")),
+        *verified_wheels(sources),
+    ]
     for file in (file for series in pythons for file in at_hand if is_it(file.name, series)):
         return file
     if sources.offline:
         parts = (file.name.split("-") for file in at_hand)
-        versions = {it[1] for it in parts if it[1:] and canonicalize_name(it[0]) == wanted[0]}
+        versions = {
+            part[1] for part in parts if part[1:] and canonicalize_name(part[0]) == wanted[0]
+        }
         cure = f"{did_you_mean(number, versions - {number})}Leave out --offline."
         raise ReviveError(f"{text} is not in the cache or the mirror.", cure)
     offered: set[str] = set()
@@ -191,7 +196,7 @@ def _by_name(
                 return _keep(next(folder.glob("*.whl")), _FROM_INDEX, cache)
             if "No matching distribution" not in result.output:
                 break
-            offered.update(*(it.split(", ") for it in _OFFERED.findall(result.output)))
+            offered.update(*(offered.split(", ") for offered in _OFFERED.findall(result.output)))
     raise ReviveError(
         f"pip got no wheel of {text} for Linux and Python {', '.join(pythons)}.\n{result.tail(4)}",
         f"{did_you_mean(number, offered)}Check the network, the name and the version. Up to 2.0,"
@@ -241,7 +246,9 @@ def _check_record(wheel: Path) -> None:
             (record,) = (name for name in archive.namelist() if name.endswith(".dist-info/RECORD"))
             rows = csv.reader(archive.read(record).decode("utf-8").splitlines())
             stated = {row[0]: row[1] for row in rows if row}
-            for name in (it for it in archive.namelist() if not it.endswith(("/", record))):
+            for name in (
+                member for member in archive.namelist() if not member.endswith(("/", record))
+            ):
                 digest = hashlib.sha256()
                 with archive.open(name) as member:
                     while chunk := member.read(CHUNK):

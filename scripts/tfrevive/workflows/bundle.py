@@ -247,6 +247,6 @@ def _list_for(distribution: Distribution, asked: InstallOptions, glibc: str) -> 
         glibc=glibc,
         avx=ready.avx if ready else bool(distribution.contents.avx),
         uses_card=bool(distribution.contents.code.containers),
-        packages=[by_name(it) for it in asked.packages],
+        packages=[by_name(package) for package in asked.packages],
         kernel=asked.kernel,
     )

@@ -89,7 +89,9 @@ def first_route(options: Options, machine: Machine) -> Route | None:
 
 def _faults_of(distribution: Distribution, profiles: Sequence[Profile]) -> list[Finding]:
     """Those that keep it from serving its own target, or from starting on one of `profiles`."""
-    starting = (finding for it in profiles for finding in running_findings(distribution, it))
+    starting = (
+        finding for profile in profiles for finding in running_findings(distribution, profile)
+    )
     return [*dict.fromkeys([*errors_once_installed(distribution, audit(distribution)), *starting])]
 
 
@@ -107,7 +109,11 @@ def fit_wheel(
         and not distribution.contents.code.containers
     ):
         say("This TensorFlow has no code for any card, so it will use the CPU alone.")
-        own = (it for it in target.overrides if not it.startswith(("capabilities", "cud")))
+        own = (
+            override
+            for override in target.overrides
+            if not override.startswith(("capabilities", "cud"))
+        )
         target = resolve_target(
             distribution.catalog, target.base, [*own, f"cuda={NONE}"], target.name
         )
@@ -126,11 +132,11 @@ def fit_wheel(
         return distribution
     route = first_route(options, machine) if machine else None
     cures = [f"Take a route that suits the machine, with --route {route.name}"] if route else []
-    if distribution.is_for_a_machine and all(it.id in _ABOUT_THE_CARD for it in faults):
+    if distribution.is_for_a_machine and all(fault.id in _ABOUT_THE_CARD for fault in faults):
         cures.append(f"To use this wheel on the CPU alone, add --set cuda={NONE}")
     causes = [
         f"{distribution.contents.path.name} does not suit the machine.",
-        *(it.cause for it in faults),
+        *(fault.cause for fault in faults),
     ]
     raise BadInput("\n".join(causes), "\n".join(cures) or faults[0].cure)
 

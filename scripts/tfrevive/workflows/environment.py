@@ -117,11 +117,13 @@ class InstallOptions:
 
     def has_kernel(self, earlier: Choice | None) -> bool:
         folders = [self.into, *([Path(earlier.folder)] if earlier else [])]
-        return self.kernel or any((kernel_folder(it) / "kernel.json").exists() for it in folders)
+        return self.kernel or any(
+            (kernel_folder(folder) / "kernel.json").exists() for folder in folders
+        )
 
     def recipe(self, choice: Choice) -> str:
         """What the checks depend on, outside the environment."""
-        own = [Path(it) for it in [choice.request.toolchains] if it]
+        own = [Path(file) for file in [choice.request.toolchains] if file]
         pins = [*shipped_files(), *sorted(PROJECT.glob("locks/*")), *own]
         catalogue = [sha256_of(file) for file in pins if file.is_file()]
         machine, cards = this_machine(), asdict(self.driver) if choice.uses_card else None
@@ -131,7 +133,9 @@ class InstallOptions:
 
 def unchanged(earlier: Choice, wanted: InstallOptions) -> Installed | None:
     """The environment as it is, if it has all that is asked and nothing has changed since."""
-    if not all(stamp_of(it) == earlier.added.get(name_of(it)) for it in wanted.packages):
+    if not all(
+        stamp_of(package) == earlier.added.get(name_of(package)) for package in wanted.packages
+    ):
         return None
     kernel = kernel_folder(wanted.into) if wanted.has_kernel(earlier) else None
     with alone_in_folder(wanted.into):
@@ -154,7 +158,7 @@ def make_environment(
     python, libraries, tools = python_for(distribution), libraries_for(distribution), into / "tools"
     require_driver(distribution, wanted.driver)
     distribution = replace(
-        distribution, library_folders=tuple(library_folder(it, tools) for it in libraries)
+        distribution, library_folders=tuple(library_folder(library, tools) for library in libraries)
     )
     with in_use(cache), alone_in_folder(into):
         earlier = remembered(into, distribution.catalog, needed=not wanted.may_replace)
@@ -248,7 +252,7 @@ def _tried_and_placed(
             prepare_for_cards(packages_folder)
         say("\n".join([*map(str, checks), *card_notes(card_report, either)]))
         require_clear(checks, "The earlier TensorFlow stays, since this one failed", new.log)
-    present = {it.name for home in (new.venv, new.home) for it in packages_in(home)}
+    present = {package.name for home in (new.venv, new.home) for package in packages_in(home)}
     added = {name: stamp for name, stamp in choice.added.items() if name in present}
     choice = replace(choice, added=added, files=whole_tensorflow(new.venv, choice.wheel))
     environment = put_in_place(draft, constraints, choice)

@@ -30,7 +30,7 @@ from tfrevive.workflows.options import Options
 
 
 def names_tensorflow(options: Options) -> bool:
-    return any(it is not None for it in (options.wheel, options.route, options.target))
+    return any(flag is not None for flag in (options.wheel, options.route, options.target))
 
 
 def with_earlier_route(options: Options, earlier: Choice | None) -> Options:
@@ -112,7 +112,9 @@ def kept_wheel(
         contents = _installed(earlier, wanted.into)
     else:
         contents = read_contents(_wheel_again(earlier, catalog, wanted))
-    stored = [it.replace(f"={earlier.folder}/", f"={wanted.into}/") for it in earlier.settings]
+    stored = [
+        setting.replace(f"={earlier.folder}/", f"={wanted.into}/") for setting in earlier.settings
+    ]
     found = distribution_for(
         catalog, contents, None, earlier.target, [*stored, *settings], lambda: machine
     )

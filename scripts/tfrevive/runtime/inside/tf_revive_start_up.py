@@ -26,8 +26,10 @@ def add_to_pips_options() -> None:
             given["prefer_binary"] = True
         if "freeze_all" in given:
             # No index has these, so a list of requirements is of no use with them.
-            found = (it for it in os.listdir(os.path.dirname(__file__)) if it.endswith(OTHER_NAME))
-            names = (it.partition("-")[0].replace("_", "-") for it in found)
+            found = (
+                file for file in os.listdir(os.path.dirname(__file__)) if file.endswith(OTHER_NAME)
+            )
+            names = (match.partition("-")[0].replace("_", "-") for match in found)
             given["excludes"] = [*(given.get("excludes") or ()), *names]
         return values, words
 
