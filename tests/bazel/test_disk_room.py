@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.needs import missing
 from tests.support.plans import plan_for
-from tfrevive.bazel.disk_room import require_room, room_needed
+from tfrevive.bazel.package import require_room, room_needed
 from tfrevive.core.errors import ReviveError
 from tfrevive.plan.bazel_flags import Sharing
 

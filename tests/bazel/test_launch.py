@@ -8,8 +8,7 @@ from tests.support.binaries import script
 from tests.support.plans import plan_for
 from tfrevive.bazel import launch
 from tfrevive.bazel.launch import YEAR_SECONDS, advice, redate_installation, write_truststore
-from tfrevive.core.errors import ReviveError
-from tfrevive.core.findings import errors_in
+from tfrevive.core.errors import ReviveError, errors_in
 from tfrevive.diagnose.explain import explain_text
 from tfrevive.plan.source_plan import SourcePlan
 

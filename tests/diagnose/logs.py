@@ -5,7 +5,7 @@ import json
 import re
 import textwrap
 
-from tfrevive.core.findings import errors_in
+from tfrevive.core.errors import errors_in
 from tfrevive.diagnose.explain import explain_text
 
 # Each of these stands in the log of a build or a run that went well, and resembles a fault.

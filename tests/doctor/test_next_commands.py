@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.plans import on_the_model_machine
-from tfrevive.core.findings import errors_in
+from tfrevive.core.errors import errors_in
 from tfrevive.machine import described
 from tfrevive.machine.models import known_capabilities
 from tfrevive.machine.profile import Card

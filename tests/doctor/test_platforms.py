@@ -10,7 +10,7 @@ from tests.support.plans import MACHINE, ranking
 from tfrevive.core.folders import PROJECT
 from tfrevive.doctor.obstacles import obstacles, platform_finding
 from tfrevive.machine.described import Machine, named_machine
-from tfrevive.machine.examine import KERNEL_RELEASE, examine
+from tfrevive.machine.detect import KERNEL_RELEASE, examine
 from tfrevive.machine.linux_devices import WSL_SMI
 from tfrevive.machine.profile import Card
 from tfrevive.machine.profile_file import profile_text, read_profile

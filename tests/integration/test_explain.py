@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.needs import program
-from tfrevive.core.findings import errors_in
+from tfrevive.core.errors import errors_in
 from tfrevive.diagnose.explain import explain_text
 
 SOURCES = {

@@ -4,8 +4,7 @@ import pytest
 
 from tests.machine.stand_ins import StandInMachine
 from tfrevive.machine import queries
-from tfrevive.machine.detect import this_machine
-from tfrevive.machine.examine import SECURE_BOOT, examine
+from tfrevive.machine.detect import SECURE_BOOT, examine, this_machine
 from tfrevive.machine.march import best_march
 from tfrevive.machine.profile import Card, OpenClDevice
 from tfrevive.machine.profile_file import profile_text, read_profile

@@ -19,8 +19,8 @@ from pathlib import Path
 import certifi
 
 from tfrevive.core.console import redraw, say, time_text
+from tfrevive.core.errors import Finding
 from tfrevive.core.files import write_atomically
-from tfrevive.core.findings import Finding
 from tfrevive.core.process import CERTIFICATE_FILES, Result, held, network_settings, run
 from tfrevive.core.secrets import without_credentials
 from tfrevive.diagnose.failure import explained, faults_in

@@ -1,21 +1,24 @@
-"""From a prepared tree to a wheel, a library or a folder of outputs, with its record."""
+"""From a prepared tree to a wheel, a library or a folder of outputs, if the disks have room."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tfrevive.bazel.bazelrc import check_effect
-from tfrevive.bazel.disk_room import require_room
 from tfrevive.bazel.launch import new_log, run_to_the_end, staying_awake
 from tfrevive.bazel.outputs import folder_name, make_folder, scrub_rpaths
 from tfrevive.bazel.preparation import Prepared
 from tfrevive.bazel.rehearsal import ensure_python_rehearsed, ensure_rehearsed
 from tfrevive.core.console import step
 from tfrevive.core.errors import ReviveError
+from tfrevive.core.files import disk_usage
 from tfrevive.core.ownership import scratch
 from tfrevive.core.process import Argv, run
+from tfrevive.machine.resources import disk_of, nearest_existing
 from tfrevive.package.record import intact, put_with_record
 from tfrevive.plan.source_plan import SourcePlan
 from tfrevive.toolchain.setup import Toolchain
+from tfrevive.toolchain.space import MEGABYTE, require_space
 
 SCRIPT = "bazel-bin/tensorflow/tools/pip_package/build_pip_package"
 LIBRARY_ARCHIVE = "tensorflow/tools/lib_package/libtensorflow.tar.gz"
@@ -122,3 +125,30 @@ def publish(
         "log": str(log),
     }
     return put_with_record(wheel, folder, details, toolchain.plan.layout.cache)
+
+
+def room_to_reserve(plan: SourcePlan) -> int:
+    """What a resumed build has made already is measured later, under the lock."""
+    return 0 if plan.layout.output_base.exists() else plan.output_mb * MEGABYTE
+
+
+def require_room(plan: SourcePlan) -> None:
+    if all(disk_of(folder).free >= size for folder, size in room_needed(plan).items()):
+        return
+    # Measuring a stopped build's output takes seconds, so it is done only when it can matter.
+    made = sum(map(disk_usage, plan.layout.output_base.glob("execroot/*/bazel-out")))
+    needed = room_needed(plan, made)
+    shared = plan.disk_cache and len(needed) == 1
+    purpose = "The build, with its disk cache (--disk-cache=none saves half),"
+    for folder, size in needed.items():
+        require_space(folder, size, purpose if shared else "The build")
+
+
+def room_needed(plan: SourcePlan, made: int = 0) -> dict[Path, int]:
+    """Bytes, by a folder on each disk. The disk cache holds a second copy of every output."""
+    rest = max(plan.output_mb * MEGABYTE - made, 0)
+    disks: dict[int, Path] = {}
+    needed: Counter[Path] = Counter()
+    for folder in map(nearest_existing, filter(None, (plan.layout.work, plan.disk_cache))):
+        needed[disks.setdefault(folder.stat().st_dev, folder)] += rest
+    return dict(needed)

@@ -10,8 +10,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from tfrevive.catalog.locks import Pin, read_lock
+from tfrevive.core.errors import Severity
 from tfrevive.core.files import fingerprint, listing, sha256_of
-from tfrevive.core.findings import Severity
 
 # The keys of a target that name a tool, and the section of the catalogue that each draws on.
 TOOL_KEYS = {

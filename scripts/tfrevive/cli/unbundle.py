@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from tfrevive.cli.exits import reporting
-from tfrevive.mirror.work_folders import working_in
+from tfrevive.mirror.bundle import working_in
 from tfrevive.workflows.bundle import unbundle
 from tfrevive.workflows.environment import report
 

@@ -1,14 +1,17 @@
-"""Failures that a user is told about without a traceback, and the names that they suggest."""
+"""How a fault is told, with its cause and its cure: raised as an error, or listed as a finding."""
 
 import difflib
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 from tfrevive.core.console import with_program
 
 _DOTTED = re.compile(r"(.*?)(\d{1,9}(?:\.\d{1,9})+)(.*)")
 _WHOLE = re.compile(r"(.*?)(\d{1,9})()")
+
+Severity = Literal["error", "warning", "info"]
 
 
 class ReviveError(Exception):
@@ -109,3 +112,27 @@ def _neighbours(asked: _Numbered, choices: Sequence[str]) -> list[str]:
     below = [offer for offer in family if offer.number < asked.number]
     pair = [*below[-1:], *family[len(below) :][:1]]
     return [offer.name for offer in sorted(pair, key=lambda offer: distance(offer)[: series + 1])]
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    severity: Severity
+    cause: str
+    cure: str = ""
+
+    def __str__(self) -> str:
+        headline = f"{self.severity} [{self.id}]: {self.cause}"
+        return f"{headline}\n  {with_program(self.cure)}" if self.cure else headline
+
+
+def errors_in(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity == "error"]
+
+
+def as_warnings(findings: Iterable[Finding]) -> list[Finding]:
+    """What --force makes of errors."""
+    return [
+        replace(finding, severity="warning") if finding.severity == "error" else finding
+        for finding in findings
+    ]

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tfrevive.core.console import with_program
-from tfrevive.core.errors import BadInput
-from tfrevive.core.findings import Finding
-from tfrevive.diagnose.clues import Clues, clues_around, clues_for
+from tfrevive.core.errors import BadInput, Finding
+from tfrevive.diagnose.evidence import Clues, clues_around, clues_for
 from tfrevive.diagnose.knowledge import Fault, Sign, load_knowledge
 from tfrevive.diagnose.matcher import Matcher, Sighting
 from tfrevive.diagnose.reader import Block, blocks, refuse_other_formats, skip

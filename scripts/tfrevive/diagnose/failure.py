@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from tfrevive.core.findings import Finding, errors_in
+from tfrevive.core.errors import Finding, errors_in
 
 MOST_SHOWN = 3
 

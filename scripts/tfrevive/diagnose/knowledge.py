@@ -16,8 +16,7 @@ from typing import Literal, get_args
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from tfrevive.core.errors import BadInput, suggest
-from tfrevive.core.findings import Severity
+from tfrevive.core.errors import BadInput, Severity, suggest
 from tfrevive.core.table import Table, read_toml
 from tfrevive.diagnose.normalise import QUOTES
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from tfrevive.core.findings import Finding, errors_in
+from tfrevive.core.errors import Finding, errors_in
 from tfrevive.doctor.obstacles import obstacles, platform_finding
 from tfrevive.machine.cards import candidates, capability_of
 from tfrevive.machine.described import Machine

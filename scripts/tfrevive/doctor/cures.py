@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from tfrevive.catalog.model import Target
-from tfrevive.core.findings import Finding
+from tfrevive.core.errors import Finding
 from tfrevive.diagnose.explain import Diagnosis
 from tfrevive.diagnose.knowledge import Fit, load_knowledge
 from tfrevive.doctor.obstacles import platform_finding

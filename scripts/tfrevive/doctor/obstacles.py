@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
-from tfrevive.core.findings import Finding, Severity
+from tfrevive.core.errors import Finding, Severity
 from tfrevive.machine.cards import (
     LOWEST_CAPABILITY,
     candidates,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
 from tfrevive.core.console import size_text
-from tfrevive.core.findings import Finding
+from tfrevive.core.errors import Finding
 from tfrevive.doctor.advice import Advice, Candidate, worth_showing
 from tfrevive.machine.cards import alike, candidates, capability_of, last_driver_of, model_of
 from tfrevive.machine.described import Machine

@@ -8,10 +8,9 @@ from typing import Literal
 
 from packaging.version import Version
 
-from tfrevive.core.errors import BadInput
-from tfrevive.core.findings import Finding
+from tfrevive.core.errors import BadInput, Finding
 from tfrevive.machine.cards import capability_of, is_usable, model_of, within_reach
-from tfrevive.machine.examine import examine
+from tfrevive.machine.detect import examine
 from tfrevive.machine.models import known_capabilities
 from tfrevive.machine.profile import Card, Profile
 from tfrevive.machine.profile_file import read_profile

@@ -1,17 +1,20 @@
-"""Reads the part of this computer's Profile that takes milliseconds. examine.py adds the rest."""
+"""Reads this computer: quickly, or with its cards and drivers, which can take seconds."""
 
 import ctypes
 import os
 import platform
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
+from tfrevive.core.errors import Finding
 from tfrevive.core.process import SYSTEM_PATH, clean_environment, run
-from tfrevive.machine.macos import with_mac_details
+from tfrevive.machine.linux_devices import has_open_module, opencl_devices, survey_cards
+from tfrevive.machine.macos import mac_cards, with_mac_details
 from tfrevive.machine.profile import Profile
 from tfrevive.machine.queries import file_text
-from tfrevive.machine.resources import available_memory, usable_cores, usable_memory
+from tfrevive.machine.resources import ROOT, available_memory, usable_cores, usable_memory
 
 # What every release's scripts call without checking. The rehearsal looks for the rest.
 HOST_PROGRAMS = (
@@ -20,6 +23,9 @@ HOST_PROGRAMS = (
 )
 # What a program that some release downloads is linked against, and not every system has.
 HOST_LIBRARIES = ("libcrypt.so.1",)
+
+KERNEL_RELEASE = "proc/sys/kernel/osrelease"
+SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 
 
 def this_machine() -> Profile:
@@ -97,3 +103,28 @@ def _memory() -> int:
     status = (ctypes.c_uint64 * 8)(64)
     vars(ctypes)["windll"].kernel32.GlobalMemoryStatusEx(status)
     return int(status[1])
+
+
+def examine(root: Path = ROOT) -> tuple[Profile, list[Finding]]:
+    """The Profile with its cards and drivers, and a finding for whatever would not answer."""
+    profile = this_machine()
+    if profile.system == "Windows":
+        cause = "On Windows, neither the cards nor the CPU's flags are examined."
+        cure = "To ask what Linux would allow there: `invoke doctor --gpu CARD --cpu PROCESSOR`"
+        return profile, [Finding("not-examined", "info", cause, cure)]
+    if profile.system == "Darwin":
+        cards, findings = mac_cards()
+        return replace(profile, cards=tuple(cards)), findings
+    cards, driver, findings = survey_cards(root)
+    devices, more = opencl_devices(matters=any(card.vendor == "amd" for card in cards))
+    # The variable is four bytes of attributes, then the value.
+    variable = file_text(root / SECURE_BOOT)
+    return replace(
+        profile,
+        cards=tuple(cards),
+        driver=driver,
+        open_module=any(card.vendor == "nvidia" for card in cards) and has_open_module(root),
+        secure_boot=variable.endswith("\x01") if variable else None,
+        wsl=bool(re.search("(?i)microsoft|wsl", file_text(root / KERNEL_RELEASE))),
+        opencl=devices,
+    ), [*findings, *more]

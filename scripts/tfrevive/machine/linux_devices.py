@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tfrevive.core.findings import Finding, Severity
+from tfrevive.core.errors import Finding, Severity
 from tfrevive.machine.cards import capability_of
 from tfrevive.machine.models import known_models
 from tfrevive.machine.profile import PCI_VENDORS, Card, DeviceType, OpenClDevice

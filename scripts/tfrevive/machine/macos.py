@@ -4,7 +4,7 @@ import platform
 import re
 from dataclasses import replace
 
-from tfrevive.core.findings import Finding
+from tfrevive.core.errors import Finding
 from tfrevive.machine.card_names import vendor_of
 from tfrevive.machine.profile import PCI_VENDORS, Card, Profile
 from tfrevive.machine.queries import Unanswered, ask

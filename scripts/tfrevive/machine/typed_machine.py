@@ -5,8 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tfrevive.core.errors import BadInput
-from tfrevive.core.findings import Finding, Severity
+from tfrevive.core.errors import BadInput, Finding, Severity
 from tfrevive.machine.card_names import LONGEST_NAME, find_models
 from tfrevive.machine.cpu_text import TypedCpu, march_cpu, read_cpu
 from tfrevive.machine.profile import Card, Profile

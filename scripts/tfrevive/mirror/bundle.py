@@ -1,9 +1,11 @@
-"""What a bundle holds: its list, a Python with tf-revive in it, and the archive around them."""
+"""What a bundle holds: its list, a Python with tf-revive, and the script that installs it."""
 
 import io
+import os
 import re
 import tarfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatch
 from pathlib import Path
@@ -13,7 +15,7 @@ from tfrevive.core.console import step
 from tfrevive.core.errors import BadInput
 from tfrevive.core.files import holding, read_json, sha256_of, write_json
 from tfrevive.core.folders import Cache
-from tfrevive.core.ownership import staged
+from tfrevive.core.ownership import EVERYTHING, remove_ours, staged
 from tfrevive.core.process import Argv
 from tfrevive.mirror.packages import limit_pip, own_wheel
 from tfrevive.runtime.virtualenv import pip
@@ -44,6 +46,8 @@ PINNED = "pinned"
 FILES = "files"
 """A mirror of the Python packages that pip chose."""
 TOOLCHAINS = "toolchains/toolchains.toml"
+
+_PROOF = "made-by-install.sh"
 
 
 def check_archive_name(file: Path) -> None:
@@ -137,3 +141,25 @@ def read_list(folder: Path) -> BundleList:
     values = read_json(folder / LIST)
     del values["format"]
     return BundleList(**values)
+
+
+@contextmanager
+def working_in(own: Path) -> Iterator[None]:
+    """A folder is in use while its script lives, or the Python that the script started."""
+    with holding(own):
+        for proof in list(own.parent.glob(f".tf-revive-*/{_PROOF}")):
+            # Another user's cannot be read, and another run may be removing it too.
+            with suppress(OSError, ValueError):
+                if proof.parent != own and not _lives(int(proof.read_text())):
+                    with holding(proof.parent, wait=False) as free:
+                        if free:
+                            remove_ours(proof.parent, EVERYTHING)
+        yield
+
+
+def _lives(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except ProcessLookupError:
+        return False
+    return True

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from packaging.version import Version
 
 from tfrevive.core.elf import X86_64
-from tfrevive.core.findings import Finding, errors_in
+from tfrevive.core.errors import Finding, errors_in
 from tfrevive.machine.march import CPUS, flag_name, missing_flags, required_flags
 from tfrevive.machine.profile import Profile
 from tfrevive.package.distribution import Distribution

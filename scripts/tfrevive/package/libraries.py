@@ -12,8 +12,7 @@ from packaging.version import Version
 
 from tfrevive.catalog.model import Own, Tool
 from tfrevive.core.elf import Damaged, Elf, open_reader
-from tfrevive.core.errors import BadInput, ReviveError
-from tfrevive.core.findings import Finding
+from tfrevive.core.errors import BadInput, Finding, ReviveError
 from tfrevive.package.distribution import Distribution
 from tfrevive.package.fatbin import CUBIN, GpuCode, read_fatbin
 from tfrevive.plan.layout import library_folder

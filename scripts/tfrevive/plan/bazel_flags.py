@@ -8,7 +8,7 @@ from typing import Literal
 
 from packaging.version import Version
 
-from tfrevive.core.findings import Finding
+from tfrevive.core.errors import Finding
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.layout import Layout
 

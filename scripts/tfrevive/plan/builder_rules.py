@@ -7,8 +7,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from tfrevive.catalog.model import Conda, Own, Target
-from tfrevive.core.errors import suggest
-from tfrevive.core.findings import Finding
+from tfrevive.core.errors import Finding, suggest
 from tfrevive.machine.march import march_names
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.layout import Layout

@@ -7,7 +7,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from tfrevive.catalog.model import FOLDER_MARKS, Catalog, Limit, Own, Target, Tool
-from tfrevive.core.findings import Finding
+from tfrevive.core.errors import Finding
 from tfrevive.machine.cards import LOWEST_CAPABILITY, is_usable
 from tfrevive.plan.own_tools import library_abi
 

@@ -6,8 +6,7 @@ from dataclasses import asdict, dataclass
 
 from tfrevive.catalog.model import Bundled, Conda, Download, Git, Parts, Target, Tool, Wheels
 from tfrevive.core.console import size_text
-from tfrevive.core.errors import BadInput
-from tfrevive.core.findings import Finding, errors_in
+from tfrevive.core.errors import BadInput, Finding, errors_in
 from tfrevive.core.secrets import scrubbed
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.layout import Layout

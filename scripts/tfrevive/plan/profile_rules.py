@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from packaging.version import Version
 
 from tfrevive.catalog.model import Catalog, Own, Target
-from tfrevive.core.findings import Finding, Severity
+from tfrevive.core.errors import Finding, Severity
 from tfrevive.machine.card_names import find_models
 from tfrevive.machine.cards import (
     LOWEST_CAPABILITY,

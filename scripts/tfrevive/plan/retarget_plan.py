@@ -7,8 +7,8 @@ from packaging.version import Version
 
 from tfrevive.catalog.locks import Pin
 from tfrevive.catalog.model import Catalog, Target
+from tfrevive.core.errors import Finding, as_warnings
 from tfrevive.core.files import fingerprint
-from tfrevive.core.findings import Finding, as_warnings
 from tfrevive.core.folders import Cache
 from tfrevive.machine.cards import LOWEST_CAPABILITY
 from tfrevive.machine.profile import Profile

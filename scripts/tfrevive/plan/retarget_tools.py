@@ -28,9 +28,8 @@ from tfrevive.catalog.model import (
     Wheels,
 )
 from tfrevive.core.elf import is_elf
-from tfrevive.core.errors import BadInput, did_you_mean, suggest
+from tfrevive.core.errors import BadInput, Finding, did_you_mean, suggest
 from tfrevive.core.files import sha256_of
-from tfrevive.core.findings import Finding
 from tfrevive.core.folders import user_path
 from tfrevive.machine.detect import system_library
 from tfrevive.plan.tool_choice import chosen_tool, find_tool

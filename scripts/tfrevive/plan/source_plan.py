@@ -1,14 +1,15 @@
-"""Decides everything about a build from source, and does none of it."""
+"""The plan of a source build and, if that is refused, the nearest one that works."""
 
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 
-from tfrevive.catalog.model import Catalog, Conda, Target
+from tfrevive.catalog.model import TOOL_KEYS, Bundled, Catalog, Conda, Target
 from tfrevive.catalog.releases import ARTIFACTS, is_label, labels_of
-from tfrevive.core.findings import Finding, as_warnings, errors_in
+from tfrevive.core.errors import BadInput, Finding, as_warnings, errors_in
 from tfrevive.core.folders import Cache
 from tfrevive.core.process import clean_environment
 from tfrevive.machine.march import required_flags
@@ -19,9 +20,11 @@ from tfrevive.plan.bazel_flags import BuildOptions
 from tfrevive.plan.builder_rules import check_builder, check_march
 from tfrevive.plan.compatibility import check_tools
 from tfrevive.plan.layout import Layout
-from tfrevive.plan.nearest import nearest_plan
 from tfrevive.plan.plan import Plan, tool_rows
 from tfrevive.plan.profile_rules import check_run_profile
+from tfrevive.plan.resolve import resolve_target
+
+MOST_DROPPED = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -238,3 +241,49 @@ def _flags(layout: Layout, machine: Profile) -> list[str]:
 
 def _set(variables: Mapping[str, str]) -> list[str]:
     return [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
+
+
+def nearest_plan(catalog: Catalog, refused: Target, tools: Path, xcode: str | None) -> str | None:
+    """Its flags. The card is never changed, and a setting that earns a warning will not do."""
+    unchanged = resolve_target(catalog, refused.base)
+    known = {"march-native", *(f.id for f in check_tools(catalog, unchanged, tools, xcode))}
+    for name, overrides in _candidates(catalog, refused):
+        try:
+            target = resolve_target(catalog, name, overrides)
+        except BadInput:
+            continue
+        findings = check_tools(catalog, target, tools, xcode)
+        harmless = all(f.severity != "error" and f.id in known for f in findings)
+        if harmless and _purpose(target) == _purpose(refused):
+            return shlex.join([f"--target={name}", *(f"--set={text}" for text in overrides)])
+    return None
+
+
+def _purpose(target: Target) -> object:
+    is_demo = isinstance(target.tools["tensorflow"].source, Bundled)
+    return target.method, target.system, target.backend, target.capabilities, is_demo
+
+
+def _candidates(catalog: Catalog, refused: Target) -> Iterator[tuple[str, Sequence[str]]]:
+    """One more setting; then fewer settings; then another target."""
+    given = {text.partition("=")[0]: text for text in refused.overrides}
+    for key, tool in reversed(list(refused.tools.items())):
+        if key in TOOL_KEYS and key != "tensorflow" and key not in given:
+            # One GCC for the host and for nvcc is safer than two.
+            in_use = [
+                other
+                for other in refused.tools.values()
+                if other.kind == tool.kind and other != tool
+            ]
+            for other in (*in_use, *reversed(list(catalog.tools[tool.kind].values()))):
+                if not other.own_path:
+                    yield refused.base, [*given.values(), f"{key}={other.label}"]
+    droppable = [key for key in given if key != "capabilities"]
+    for count in range(1, MOST_DROPPED + 1):
+        for dropped in combinations(droppable, count):
+            yield refused.base, [text for key, text in given.items() if key not in dropped]
+    cpu = [given["march"]] if "march" in given else []
+    card = [f"capabilities={','.join(refused.capabilities)}"] if refused.capabilities else []
+    for settings in (cpu, [*card, *cpu], card):
+        for name in (refused.base, *catalog.targets):
+            yield name, settings

@@ -12,8 +12,7 @@ from packaging.version import Version
 
 from tfrevive.catalog.model import Bundled, Catalog, Target
 from tfrevive.core.console import say
-from tfrevive.core.errors import BadInput
-from tfrevive.core.findings import Finding, errors_in
+from tfrevive.core.errors import BadInput, Finding, errors_in
 from tfrevive.core.folders import user_path
 from tfrevive.machine.cards import within_reach
 from tfrevive.machine.described import Machine

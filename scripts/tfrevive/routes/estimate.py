@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tfrevive.catalog.model import Download, Own, Target
 from tfrevive.core.console import size_text
-from tfrevive.core.findings import Finding
+from tfrevive.core.errors import Finding
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import is_claimed
 from tfrevive.machine.resources import Disk

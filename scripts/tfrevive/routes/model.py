@@ -10,8 +10,7 @@ from packaging.specifiers import SpecifierSet
 
 from tfrevive.catalog.model import Catalog, Target
 from tfrevive.core.console import program, size_text
-from tfrevive.core.errors import BadInput
-from tfrevive.core.findings import Finding
+from tfrevive.core.errors import BadInput, Finding
 from tfrevive.core.folders import Cache
 from tfrevive.machine.cards import capability_of
 from tfrevive.machine.described import Machine

@@ -7,8 +7,7 @@ from functools import cached_property
 
 from packaging.specifiers import SpecifierSet
 
-from tfrevive.core.errors import BadInput, suggest
-from tfrevive.core.findings import Finding, errors_in
+from tfrevive.core.errors import BadInput, Finding, errors_in, suggest
 from tfrevive.machine.cards import capability_of, within_reach
 from tfrevive.machine.described import Machine
 from tfrevive.machine.march import flag_name, has_flag

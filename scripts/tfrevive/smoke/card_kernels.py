@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tfrevive.core.findings import errors_in
+from tfrevive.core.errors import errors_in
 from tfrevive.core.process import Result
 from tfrevive.diagnose.failure import explained
 from tfrevive.runtime.environment import Environment

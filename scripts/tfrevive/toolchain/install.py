@@ -1,5 +1,7 @@
-"""Puts one tool in its folder, from files that are already downloaded and verified."""
+"""Puts one tool in its folder, from verified downloads, and fits it for building TensorFlow."""
 
+import os
+import re
 import shutil
 import zipfile
 from pathlib import Path, PurePosixPath
@@ -19,14 +21,20 @@ from tfrevive.catalog.model import (
 from tfrevive.core.cache import CHANGED_BY_USE
 from tfrevive.core.console import say
 from tfrevive.core.errors import ReviveError
-from tfrevive.core.files import locked, make_writable
+from tfrevive.core.files import locked, make_writable, write_atomically
 from tfrevive.core.ownership import Written, claim, inventory, staged
-from tfrevive.toolchain import conda, conda_gcc
+from tfrevive.plan.layout import TRIPLET
+from tfrevive.toolchain import conda
 from tfrevive.toolchain.archives import merge_into, unpack_archive
 from tfrevive.toolchain.cuda_layout import finish_toolkit, gather_toolkit, unpack_runfile
 from tfrevive.toolchain.git_source import unpack_commit
 
 _TOOLKIT = ("include/cuda_runtime.h", "lib64/libcudart_static.a", "nvvm/libdevice")
+
+_CRYPT_H = b"""\
+/* Written by tf-revive. Python.h includes this header up to Python 3.10, and uses nothing in it.
+   This sysroot has no libcrypt, so there is nothing to declare. */
+"""
 
 
 def install(tool: Tool, downloads: Path, tools: Path, git: Path) -> None:
@@ -47,7 +55,7 @@ def unpack(tool: Tool, downloads: Path, new: Path, folder: Path, git: Path) -> N
     if tool.kind == "cuda":
         finish_toolkit(new)
     if tool.kind == "gcc":
-        conda_gcc.adapt(new, folder)
+        _adapt_gcc(new, folder)
     usual = (FOLDER_MARKS.get(tool.kind, ""), *(_TOOLKIT if tool.kind == "cuda" else ()))
     if missing := [name for name in (*usual, *tool.expect) if not (new / name).exists()]:
         raise ReviveError(
@@ -108,3 +116,33 @@ def _bazel_in(installer: Path, scratch: Path) -> Path:
     except (zipfile.BadZipFile, KeyError) as error:
         cure = 'For the bare program, write unpack = "program" in its catalogue entry.'
         raise ReviveError(f"{installer.name} is not one of Bazel's installers.", cure) from error
+
+
+def _adapt_gcc(new: Path, folder: Path) -> None:
+    """`new` is the GCC as it is being installed, and `folder` is where it will be."""
+    _drop_rpath(new, folder)
+    _prefer_own_libstdcxx(new)
+    supply_headers(new)
+
+
+def supply_headers(folder: Path) -> None:
+    """Mends an installed GCC in place too, so that a build that failed for this can resume."""
+    headers = folder / TRIPLET / "sysroot/usr/include"
+    if headers.is_dir() and not (headers / "crypt.h").exists():
+        write_atomically(headers / "crypt.h", _CRYPT_H)
+
+
+def _prefer_own_libstdcxx(new: Path) -> None:
+    """The channel's newest libstdc++ is found first, and would tie programs to its symbols."""
+    own = min(filter(Path.exists, (new / TRIPLET).glob("lib*/libstdc++.so.6.*")), default=None)
+    links = [*new.glob("lib/libstdc++.so"), *new.glob("lib/gcc/*/*/libstdc++.so")]
+    for link in [*links, *(new / TRIPLET).glob("lib*/libstdc++.so")] if own else []:
+        link.unlink(missing_ok=True)
+        link.symlink_to(os.path.relpath(str(own), link.parent.resolve()))
+
+
+def _drop_rpath(new: Path, folder: Path) -> None:
+    """conda-forge's GCC puts its own folder in every binary as an RPATH, through its specs file."""
+    rpath = re.compile(rb"-rpath " + re.escape(bytes(folder / "lib")))
+    for specs in new.glob("lib/gcc/*/*/specs"):
+        write_atomically(specs, rpath.sub(b"", specs.read_bytes()))

@@ -15,7 +15,7 @@ from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import remove_ours
 from tfrevive.core.workers import Workers
 from tfrevive.machine.resources import usable_cores
-from tfrevive.toolchain.conda_gcc import supply_headers
+from tfrevive.toolchain.install import supply_headers
 from tfrevive.toolchain.sources import Sources
 from tfrevive.toolchain.space import download_size, require_space, unpacked_size
 

@@ -16,8 +16,7 @@ from tfrevive.core.ownership import scratch
 from tfrevive.core.secrets import scrubbed
 from tfrevive.core.table import read_toml, toml_text
 from tfrevive.machine.described import Machine
-from tfrevive.machine.detect import this_machine
-from tfrevive.machine.examine import examine
+from tfrevive.machine.detect import examine, this_machine
 from tfrevive.mirror.bundle import (
     FILES,
     LIST,

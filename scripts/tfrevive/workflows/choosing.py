@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from tfrevive.core.console import confirmed, say
-from tfrevive.core.errors import BadInput
-from tfrevive.core.findings import Finding, errors_in
+from tfrevive.core.errors import BadInput, Finding, errors_in
 from tfrevive.doctor.advice import advise
 from tfrevive.doctor.report import cost_text, machine_text, route_text
 from tfrevive.machine.cards import capability_of

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from tfrevive.catalog.model import Target
 from tfrevive.core.console import say, show, show_json
-from tfrevive.core.errors import BadInput
-from tfrevive.core.findings import Finding, errors_in
+from tfrevive.core.errors import BadInput, Finding, errors_in
 from tfrevive.core.folders import user_path
 from tfrevive.diagnose.failure import cures_fitted_by
 from tfrevive.workflows.options import Options

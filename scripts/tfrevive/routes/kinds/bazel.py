@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tfrevive.core.console import say
-from tfrevive.core.findings import Finding
+from tfrevive.core.errors import Finding
 from tfrevive.machine.cards import within_reach
 from tfrevive.machine.profile import Profile
 from tfrevive.machine.resources import disk_of
@@ -86,8 +86,7 @@ class SourceRoute(BuiltRoute[SourcePlan]):
         )
 
     def build(self, dist: Path) -> Path:
-        from tfrevive.bazel.disk_room import room_to_reserve
-        from tfrevive.bazel.package import compile_into, finished
+        from tfrevive.bazel.package import compile_into, finished, room_to_reserve
         from tfrevive.bazel.preparation import prepared
         from tfrevive.smoke.suite import prove_result
 

@@ -11,9 +11,8 @@ from packaging.specifiers import SpecifierSet
 
 from tfrevive.core.cache import in_use
 from tfrevive.core.console import say
-from tfrevive.core.errors import BadInput
+from tfrevive.core.errors import BadInput, Finding
 from tfrevive.core.files import locked
-from tfrevive.core.findings import Finding
 from tfrevive.machine.cards import LOWEST_CAPABILITY, within_reach
 from tfrevive.machine.profile import Profile
 from tfrevive.package.record import UNPROVEN, intact, move_up, results_folder
