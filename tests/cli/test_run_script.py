@@ -97,3 +97,10 @@ def test_the_tasks_are_found_from_any_folder(run, tmp_path, name, flag):
     add(tmp_path / "bin/python3.12", NEW_ENOUGH)
     add(tmp_path / "bin" / name, '#!/bin/sh\necho "$@"')
     assert run(name).stdout.startswith(f"{flag} {tmp_path}/my project")
+
+
+@pytest.mark.parametrize("name", ["invoke", "tf-revive"])
+def test_it_tells_the_task_how_it_was_typed(run, tmp_path, name):
+    add(tmp_path / "bin/python3.12", NEW_ENOUGH)
+    add(tmp_path / "bin" / name, "#!/bin/sh\nprintenv TF_REVIVE_RUN")
+    assert run(name).stdout == f"{tmp_path}/my project/scripts/run\n"

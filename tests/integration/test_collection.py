@@ -17,4 +17,4 @@ def test_every_file_of_tests_is_collected():
     expected = {str(file.relative_to(ROOT)) for file in with_tests}
     lines = re.findall(r"^[^#\n]*nox -s ([\w ]+)", (ROOT / ".ci/run").read_text(), re.MULTILINE)
     in_ci = set(" ".join(lines).split()) - {"lint", "types"}
-    assert expected == collected(*in_ci, "long", "kernels", "real_build")
+    assert expected == collected(*in_ci, "long", "kernels", "real_graph", "real_build")

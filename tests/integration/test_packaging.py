@@ -49,7 +49,7 @@ def with_rpaths(official, folder, patchelf, rpath):
 @pytest.mark.parametrize(
     ("version", "target", "settings"),
     [
-        ("2.3.2", "cc30", ["cuda=11.8.89+runfile", "cudnn=8.6", "bazel=6.5"]),
+        long("2.3.2", "cc30", ["cuda=11.8.89+runfile", "cudnn=8.6", "bazel=6.5"]),
         long("2.14.1", "cc35", []),
     ],
 )

@@ -190,9 +190,27 @@ def test_the_readmes_commands_train_on_a_virtual_3_0_card(user, tmp_path):
     remove_tree(into)
 
 
-def test_with_a_faulty_card_they_end_with_the_card_hidden(user, tmp_path):
+@pytest.mark.long
+def test_with_a_faulty_card_they_fall_back_and_end_on_the_cpu(user, tmp_path):
     machine = VirtualMachine(tmp_path / "machine", Card("3.0", defect="wrong"))
     done = readme_commands(user, tmp_path, machine, expect=1)
+    tried = re.findall(r"^The route\n +(\S+)", done.stderr, re.M)
+    assert tried == ["cc30-retarget", "cc30-retarget-tf2.1", "cc30", "official-2.22-cpu"]
+    assert re.search(r"^cc30-retarget failed on the card: .*card reductions", done.stderr, re.M)
+    assert "cc30 is passed over. Nothing was built" in done.stderr
+    assert "Ready" not in done.stdout
+    assert_it_trains(tmp_path / "tensorflow")
+    remove_tree(tmp_path / "tensorflow")
+
+
+@pytest.mark.long
+def test_on_a_named_route_a_faulty_card_is_hidden(user, tmp_path):
+    machine = VirtualMachine(tmp_path / "machine", Card("3.0", defect="wrong"))
+    argv = [*INVOKE, "install", "--into=tensorflow", "--route=cc30-retarget"]
+    env = {**machine.variables, "TF_REVIVE_HOME": user.home}
+    done = call(
+        "env", "-u", "CUDA_VISIBLE_DEVICES", *argv, cwd=tmp_path, env=env, expect=1, timeout=3000
+    )
     assert re.search(r"^failed +card reductions .*cases are wrong", done.stdout, re.M)
     assert "so it is hidden from TensorFlow" in done.stdout
     assert "Ready" not in done.stdout
@@ -256,6 +274,7 @@ def test_the_record_accounts_for_every_module(user, wheel):
     assert audit["ptx"] == {"30": 240}
 
 
+@pytest.mark.long
 def test_after_a_kill_and_a_full_disk_the_same_wheel_comes_out(user, wheel, tmp_path, no_network):
     # Some of the work is undone, and one finished module is damaged.
     small = sorted(user.modules, key=lambda file: file.stat().st_size)[:80]

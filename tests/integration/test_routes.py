@@ -7,6 +7,7 @@ import json
 import re
 
 import pytest
+from packaging.version import Version
 
 from tests.integration.environment.owner import uv
 from tests.integration.using import (
@@ -20,6 +21,7 @@ from tests.integration.using import (
 from tests.support.command import ROOT, call
 from tests.support.machines import CELERON, CORE_2, K10, WITH_AVX, profile
 from tests.virtual_card.machine import Card, VirtualMachine
+from tfrevive.catalog.load import load_catalog
 from tfrevive.core.files import remove_tree
 from tfrevive.smoke.probing import PROBES
 from tfrevive.smoke.real_card import LOSS_TOLERANCE
@@ -118,6 +120,7 @@ def test_a_35_card(install, invoke, into):
     assert (nvrtc.exists(), locked.exists(), list(into.glob("**/*.kept"))) == (True, True, [])
 
 
+@pytest.mark.long
 def test_a_pascal_card_beside_a_cpu_without_avx(install, invoke, into):
     done = install(card="GeForce GTX 1060 6GB", flags=CELERON, driver="535.183.01")
     assert_ready(done, into, "conda-forge-2.14", "6.1")
@@ -183,6 +186,18 @@ def test_each_other_ready_build(install, into, route, capability, cpu, machine):
     assert_the_card_checks_model_fits(into)
     if route.startswith("conda-forge"):
         assert activated(into, "tensorboard", "--version").stdout.startswith("2.6.")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("series", ["2.1", "2.0", "1.15", "1.14", "1.13"])
+def test_an_older_official_release_is_what_its_entry_says(install, invoke, into, series):
+    ready = load_catalog().ready[f"official-{series}"]
+    machine = {"card": "GeForce GTX 780", "driver": "418.87.00", "glibc": ready.glibc}
+    assert "\nReady." in install(f"--route={ready.name}", **machine).stdout
+    found = json.loads(invoke("audit", f"--wheel={into}", "--json", cwd=into.parent).stdout)
+    assert max(found["glibc"], "2.17", key=Version) == ready.glibc
+    assert ready.glibc == (ready.tensorflow.glibc or "2.17")
+    assert not audit(invoke, into, "3.5,3.7,5.2,6.0,6.1,7.0,7.5", expect=0)
 
 
 @pytest.mark.long

@@ -40,6 +40,7 @@ def empty_home(tmp_path_factory):
     remove_tree(folder)
 
 
+@pytest.mark.long
 def test_a_mirror_serves_an_empty_cache_with_no_network(
     demo, invoke, no_network, server, empty_home, tmp_path
 ):

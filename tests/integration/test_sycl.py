@@ -40,6 +40,7 @@ def flags(server, tmp_path):
         yield with_computecpp
 
 
+@pytest.mark.long
 def test_from_two_dead_downloads_to_a_wheel(flags, invoke, tmp_path):
     flags, supplied = flags(abi=1)
     message = invoke("setup-toolchain", *flags, cwd=tmp_path, expect=1).stderr

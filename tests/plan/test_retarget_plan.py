@@ -196,6 +196,12 @@ def test_a_cpu_without_avx_is_sent_to_the_source_build():
     assert "AVX" in findings[0].cause
 
 
+@pytest.mark.parametrize(("release", "refused"), [("1.13", True), ("1.14", True), ("1.15", False)])
+def test_the_two_oldest_wheels_need_a_newer_glibc(release, refused):
+    plan = plan_for(NAME, f"tensorflow={release}", run_profile=replace(K600, glibc="2.17"))
+    assert ("runner-glibc" in errors(plan)) == refused
+
+
 def test_a_profile_adds_its_newer_card_and_leaves_the_cpu_alone():
     mixed = replace(K600, cards=(*K600.cards, Card(vendor="nvidia", name="GTX 1080")))
     target = fitted(load_catalog(), plan_for(NAME).target, mixed, [])

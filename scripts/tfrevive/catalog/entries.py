@@ -51,7 +51,7 @@ _KIND_KEYS = {
     "computecpp": ("cxx11-abi",),
     "cuda": ("driver",),
     "cuda-runtime": ("driver",),
-    "tensorflow-wheel": ("leaves-out", "does-nothing", "evidence"),
+    "tensorflow-wheel": ("leaves-out", "does-nothing", "evidence", "glibc"),
     "ptx-compiler": ("library", "library-sha256"),
 }
 _SOURCE_CODE = ("tensorflow", "repository")
@@ -93,6 +93,7 @@ def read_tool(kind: str, label: str, entry: Table, earlier: Tool | None) -> Tool
         expect=entry.texts("expect") if "expect" in entry else tool.expect,
         licence=entry.get("licence", str) or tool.licence,
         disk_mb=entry.get("disk-mb", int) or tool.disk_mb,
+        glibc=entry.dotted("glibc") or tool.glibc,
         glibcxx=entry.dotted("glibcxx") or tool.glibcxx,
         driver=entry.dotted("driver") or tool.driver,
         cxx11_abi=entry.need("cxx11-abi", bool) if "cxx11-abi" in entry else tool.cxx11_abi,

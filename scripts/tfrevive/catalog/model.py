@@ -229,6 +229,8 @@ class Tool:
     expect: tuple[str, ...] = ()
     licence: str | None = None
     disk_mb: int | None = None
+    glibc: str | None = None
+    """For a wheel that needs a newer one than its Python and its libraries do."""
     glibcxx: str | None = None
     driver: str | None = None
     """For CUDA, the oldest Linux driver that it runs on."""

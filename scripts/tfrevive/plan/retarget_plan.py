@@ -115,9 +115,16 @@ def check_cards(target: Target, profile: Profile) -> Iterator[Finding]:
         yield Finding("runner-driver-older", "warning", cause, cure)
 
 
+def least_glibc(target: Target) -> str:
+    """The wheel's own, or that of the Python and the libraries which `install` adds."""
+    return target.tools["tensorflow"].glibc or SYSROOT_GLIBC
+
+
 def _running(target: Target, profile: Profile) -> list[Finding]:
-    # The Python and the libraries that `install` adds need this glibc.
-    needs = [*_avx(target, profile, "that machine"), *check_needs(profile, SYSROOT_GLIBC, None)]
+    needs = [
+        *_avx(target, profile, "that machine"),
+        *check_needs(profile, least_glibc(target), None),
+    ]
     return check_platform(target, profile) or [*needs, *check_cards(target, profile)]
 
 

@@ -16,9 +16,8 @@ from tfrevive.core.files import locked
 from tfrevive.machine.cards import LOWEST_CAPABILITY, within_reach
 from tfrevive.machine.profile import Profile
 from tfrevive.package.record import UNPROVEN, intact, move_up, results_folder
-from tfrevive.plan.profile_rules import SYSROOT_GLIBC
 from tfrevive.plan.resolve import DEFAULT_TARGET
-from tfrevive.plan.retarget_plan import RetargetPlan, check_cards, make_retarget_plan
+from tfrevive.plan.retarget_plan import RetargetPlan, check_cards, least_glibc, make_retarget_plan
 from tfrevive.routes.built import BuiltRoute
 from tfrevive.routes.model import Needs, Tier
 from tfrevive.toolchain.space import download_size
@@ -38,7 +37,7 @@ class RetargetRoute(BuiltRoute[RetargetPlan]):
     @property
     def needs(self) -> Needs:
         card = SpecifierSet(f"=={LOWEST_CAPABILITY}")
-        return Needs(capabilities=card, cpu_flag="avx", glibc=SYSROOT_GLIBC)
+        return Needs(capabilities=card, cpu_flag="avx", glibc=least_glibc(self.target))
 
     @property
     def download_bytes(self) -> int:
