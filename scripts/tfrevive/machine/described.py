@@ -14,8 +14,6 @@ from tfrevive.machine.detect import examine
 from tfrevive.machine.models import known_capabilities
 from tfrevive.machine.profile import Card, Profile
 from tfrevive.machine.profile_file import read_profile
-from tfrevive.machine.typed_cards import Row, reported_card
-from tfrevive.machine.typed_machine import typed_machine
 
 UNNAMED_CARD = "NVIDIA card"
 _SYSTEMS = {"macOS": "Darwin", "Windows": "Windows"}
@@ -93,6 +91,9 @@ def as_argument(path: Path) -> str:
 
 
 def named_machine(name: str | None, cpu: str | None = None) -> Machine:
+    # Compiling its patterns would slow the tasks that are given no words.
+    from tfrevive.machine.typed_machine import typed_machine
+
     return Machine("name", *typed_machine(name, cpu))
 
 
@@ -105,6 +106,8 @@ def logged_machine(clues: Mapping[str, str], met_illegal_instruction: bool) -> M
 
 def _cards(clues: Mapping[str, str]) -> tuple[Card, ...]:
     """Only those whose capability is settled. A logged capability counts for more than a name."""
+    from tfrevive.machine.typed_cards import Row, reported_card
+
     named = reported_card(Row(clues["card"], None)) if "card" in clues else None
     numbers = clues.get("cards") or clues.get("capability") or clues.get("capability asked for")
     numbers = numbers or (named and capability_of(named)) or ""

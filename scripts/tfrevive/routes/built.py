@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -17,14 +17,16 @@ from tfrevive.core.folders import user_path
 from tfrevive.machine.cards import within_reach
 from tfrevive.machine.described import Machine
 from tfrevive.machine.profile import Profile
-from tfrevive.package.distribution import Distribution
-from tfrevive.package.reading import read_contents
 from tfrevive.plan.compatibility import check_tools
 from tfrevive.plan.plan import Plan
 from tfrevive.plan.profile_rules import profile_settings
 from tfrevive.plan.resolve import resolve_target
 from tfrevive.plan.source_plan import SourcePlan
 from tfrevive.routes.model import Context, Route, as_flags
+
+# The readers of wheels would slow `plan` and `setup-toolchain`, which read none.
+if TYPE_CHECKING:
+    from tfrevive.package.distribution import Distribution
 
 AnyPlan = TypeVar("AnyPlan", bound=Plan, covariant=True)
 # These are about the machine that builds, which its plan reports on.
@@ -130,7 +132,10 @@ class BuiltRoute(Route, Generic[AnyPlan]):
             cause = f"This plan is for a {self.target.system} machine, and can only be shown here."
             raise BadInput(cause, "Run the command on that machine.")
 
-    def obtain(self) -> Distribution:
+    def obtain(self) -> "Distribution":
+        from tfrevive.package.distribution import Distribution
+        from tfrevive.package.reading import read_contents
+
         self.approve()
         # A wheel under dist/ would become what a plain `smoke` takes.
         context, dist = self.context, user_path("dist")

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import IntEnum
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from packaging.specifiers import SpecifierSet
 
@@ -15,10 +15,13 @@ from tfrevive.core.folders import Cache
 from tfrevive.machine.cards import capability_of
 from tfrevive.machine.described import Machine
 from tfrevive.machine.profile import Profile
-from tfrevive.package.distribution import Distribution
 from tfrevive.plan.bazel_flags import BuildOptions
 from tfrevive.routes.estimate import Estimate
 from tfrevive.toolchain.sources import Sources
+
+# The readers of wheels would slow `plan` and `setup-toolchain`, which read none.
+if TYPE_CHECKING:
+    from tfrevive.package.distribution import Distribution
 
 FOLDER = "tensorflow-env"
 
@@ -100,7 +103,7 @@ class Route(ABC):
     def download_bytes(self) -> int: ...
 
     @abstractmethod
-    def obtain(self) -> Distribution:
+    def obtain(self) -> "Distribution":
         """Its TensorFlow, as a file or as a pin that the installation fetches."""
 
     def check(self) -> Iterable[Finding]:

@@ -24,7 +24,6 @@ from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import locked, make_writable, write_atomically
 from tfrevive.core.ownership import Written, claim, inventory, staged
 from tfrevive.plan.layout import TRIPLET
-from tfrevive.toolchain import conda
 from tfrevive.toolchain.archives import merge_into, unpack_archive
 from tfrevive.toolchain.cuda_layout import finish_toolkit, gather_toolkit, unpack_runfile
 from tfrevive.toolchain.git_source import unpack_commit
@@ -69,6 +68,9 @@ def _fill(tool: Tool, downloads: Path, new: Path, folder: Path, git: Path) -> No
     scratch.mkdir()
     match tool.source:
         case Conda():
+            # Importing py-rattler would slow a run that has nothing to do.
+            from tfrevive.toolchain import conda
+
             conda.link(files, new, folder, scratch)
         case Bundled(source):
             ignore = shutil.ignore_patterns("__pycache__")

@@ -12,7 +12,6 @@ from tfrevive.core.console import say, say_step_times, show, size_text, with_pro
 from tfrevive.core.errors import BadInput
 from tfrevive.core.folders import user_path
 from tfrevive.core.process import run_attached
-from tfrevive.package.record import read_record, size_of
 from tfrevive.workflows.explain import explaining_failures
 from tfrevive.workflows.options import Options
 from tfrevive.workflows.plan import approved
@@ -41,6 +40,8 @@ def rehearse(options: Options) -> None:
 
 
 def build(options: Options) -> None:
+    from tfrevive.package.record import read_record, size_of
+
     route = options.target_route
     if not approved(options):
         return

@@ -13,7 +13,6 @@ from tfrevive.core.errors import Finding
 from tfrevive.machine.cards import within_reach
 from tfrevive.machine.profile import Profile
 from tfrevive.machine.resources import disk_of
-from tfrevive.package.record import UNPROVEN, move_up, results_folder
 from tfrevive.plan.profile_rules import SYSROOT_GLIBC, check_cpu_floor, check_gpu, check_run_profile
 from tfrevive.plan.source_plan import SourcePlan, make_source_plan
 from tfrevive.routes.built import BuiltRoute
@@ -88,6 +87,7 @@ class SourceRoute(BuiltRoute[SourcePlan]):
     def build(self, dist: Path) -> Path:
         from tfrevive.bazel.package import compile_into, finished, room_to_reserve
         from tfrevive.bazel.preparation import prepared
+        from tfrevive.package.record import UNPROVEN, move_up, results_folder
         from tfrevive.smoke.suite import prove_result
 
         plan, sources, folder = self.plan, self.context.sources, results_folder(self.target, dist)
