@@ -116,7 +116,6 @@ def modules_in(library: str, section: Section, newer_cards: Sequence[int]) -> It
 
 def _best_for(card: int, container: Container) -> list[Placed]:
     """What the driver would choose: a cubin before PTX, and the newest of either."""
-    usable = (placed for placed in container.entries if placed.entry.runs_on(card))
-    return sorted(usable, key=lambda piece: (piece.entry.kind == CUBIN, piece.entry.architecture))[
-        -1:
-    ]
+    usable = [placed for placed in container.entries if placed.entry.runs_on(card)]
+    usable.sort(key=lambda placed: (placed.entry.kind == CUBIN, placed.entry.architecture))
+    return usable[-1:]
