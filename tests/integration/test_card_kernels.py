@@ -78,6 +78,7 @@ def wheel(request, home, tmp_path_factory):
         yield Wheel(request.param, environment, build_stand_ins(environment, cache, Sources()))
 
 
+@pytest.mark.long
 def test_a_stand_in_that_is_right_passes_every_family(wheel):
     checks = wheel.check(wheel.stand_in())
     assert {name: c.status for name, c in checks.items()} == dict.fromkeys(FAMILIES, "passed")
@@ -86,6 +87,7 @@ def test_a_stand_in_that_is_right_passes_every_family(wheel):
     assert incomplete == (["where", "histograms", "pooling"] if wheel.version == "1.4.0" else [])
 
 
+@pytest.mark.long
 def test_each_family_catches_each_wrong_result(wheel):
     always = ["one element", "NaN", "wrong shape"]
     faults = [*always, "swapped order", "dropped tail", "doubled tail"]

@@ -16,10 +16,10 @@ from tfrevive.bazel.bazelrc import conflicts, effective_flags
 from tfrevive.bazel.launch import advice, run_bazel, write_truststore
 from tfrevive.bazel.preparation import prepare_tree
 from tfrevive.catalog.load import load_catalog
+from tfrevive.catalog.releases import PACKAGE_TARGET
 from tfrevive.core.process import CERTIFICATE_FILES, run
 from tfrevive.diagnose.failure import faults_in
 from tfrevive.machine.detect import newest_glibcxx
-from tfrevive.plan.source_plan import PACKAGE_TARGET
 from tfrevive.toolchain.provide import provide
 from tfrevive.toolchain.setup import prepare_work_folder
 from tfrevive.toolchain.sources import Sources

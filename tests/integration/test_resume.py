@@ -18,6 +18,8 @@ from tests.support.needs import long, program
 from tests.support.plans import plan_for
 from tfrevive.core.files import remove_tree
 
+pytestmark = pytest.mark.long
+
 GATE = """
         ":gate",
     ],
@@ -86,7 +88,6 @@ def gate(patch, tmp_path):
     return patch("tensorflow/tools/pip_package/BUILD", "\n    ],\n)\n", GATE.format(tmp_path))
 
 
-@pytest.mark.long
 def test_a_kill_while_downloading_and_another_while_unpacking(
     start, invoke, cache, server, tmp_path_factory
 ):
@@ -150,7 +151,6 @@ def test_a_stop_while_compiling_leaves_nothing_running_and_loses_nothing(
     assert demo_info(Path(result.stdout.splitlines()[0]), tmp_path)["nvcc_gcc"] == "7.5.0"
 
 
-@pytest.mark.long
 def test_a_second_run_waits_for_the_first_and_says_so(start, fresh, gate, tmp_path):
     first, one = start("build", *fresh, gate)
     wait_for((tmp_path / "reached").exists, first)
@@ -164,7 +164,6 @@ def test_a_second_run_waits_for_the_first_and_says_so(start, fresh, gate, tmp_pa
     assert len(list(tmp_path.glob("dist/demo/*.whl"))) == 1
 
 
-@pytest.mark.long
 def test_a_compiler_killed_for_memory_is_retried_with_fewer_jobs(start, fresh):
     """The test sends the signal that the kernel would."""
     process, output = start("build", *fresh, "--jobs=4")
@@ -184,7 +183,6 @@ rm "$0/ballast"
 """
 
 
-@pytest.mark.long
 def test_a_full_disk_is_explained_and_then_the_build_carries_on(
     demo, no_network, fresh, gate, tmp_path
 ):

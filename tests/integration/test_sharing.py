@@ -17,6 +17,8 @@ from tests.support.plans import plan_for, sha256
 from tfrevive.core.files import disk_usage, remove_tree, sha256_of
 from tfrevive.mirror.packages import glibc_of
 
+pytestmark = pytest.mark.long
+
 PASSWORD = "tulip-4711"
 DOWNLOAD = """
 load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_file")
@@ -40,7 +42,6 @@ def empty_home(tmp_path_factory):
     remove_tree(folder)
 
 
-@pytest.mark.long
 def test_a_mirror_serves_an_empty_cache_with_no_network(
     demo, invoke, no_network, server, empty_home, tmp_path
 ):
@@ -95,7 +96,6 @@ def test_a_mirror_serves_an_empty_cache_with_no_network(
     assert call("env/venv/bin/python", "-c", script, cwd=tmp_path).stdout == "[[42.0]]\n"
 
 
-@pytest.mark.long
 def test_a_mirror_for_an_official_wheel_installs_it_with_no_network(
     invoke, no_network, empty_home, tmp_path
 ):
@@ -107,7 +107,6 @@ def test_a_mirror_for_an_official_wheel_installs_it_with_no_network(
     assert "libcudnn.so.7, " in shown
 
 
-@pytest.mark.long
 def test_the_disk_cache_outlives_the_output_but_not_a_change_of_compiler(invoke, fresh, tmp_path):
     flags = [*fresh, f"--disk-cache={tmp_path}/disk"]
     assert "8 local" in summary(invoke("build", *flags, cwd=tmp_path))
@@ -147,7 +146,6 @@ def test_a_clean_output_base_is_filled_from_nginx_and_the_password_is_kept_nowhe
     call("grep", "-rl", PASSWORD, layout.work, tmp_path / "dist", cwd=tmp_path, expect=1)
 
 
-@pytest.mark.long
 def test_a_real_cluster_runs_the_actions(fresh, tmp_path):
     with (
         clusters.private_network() as network,
