@@ -10,8 +10,8 @@ from tfrevive.machine.described import Machine
 from tfrevive.package.audit import running_findings
 from tfrevive.package.distribution import Distribution, wheels_in
 from tfrevive.package.libraries import libraries_for
-from tfrevive.routes.kinds import class_of
-from tfrevive.routes.model import Route, Tier
+from tfrevive.routes.kinds import is_source_build
+from tfrevive.routes.model import Route
 from tfrevive.routes.rank import Request, cannot_start, rank
 from tfrevive.runtime.additions import read_additions
 from tfrevive.runtime.choice import Choice, Flags
@@ -79,9 +79,8 @@ def install(options: Options) -> None:
 
 def _is_repeated(options: Options, request: Flags, earlier: Choice) -> bool:
     """Only a build can tell whether a source tree has changed, and only a download an address."""
-    route, catalog = earlier.request.route, options.catalog
-    named = route if options.route and route in catalog.targets else None
-    builds = named and class_of(catalog, named).tier is Tier.HOURS
+    route = earlier.request.route
+    builds = options.route and route and is_source_build(options.catalog, route)
     unsure = "://" in (options.wheel or "") and "#sha256=" not in (options.wheel or "")
     is_same = replace(request, route=route) == earlier.request
     return is_same and not (options.dry or builds or unsure)

@@ -14,7 +14,7 @@ from tfrevive.plan.plan import Plan
 from tfrevive.plan.profile_rules import fitted
 from tfrevive.plan.resolve import DEFAULT_TARGET, resolve_target
 from tfrevive.routes.built import BuiltRoute
-from tfrevive.routes.model import Context, Route
+from tfrevive.routes.model import Context, Route, Tier
 
 
 def class_of(catalog: Catalog, name: str) -> type[Route]:
@@ -27,6 +27,10 @@ def class_of(catalog: Catalog, name: str) -> type[Route]:
     if not found or bool(ready) == issubclass(found, BuiltRoute):
         raise BadInput(f"{name} cannot have the method '{method}'.", suggest(method, known))
     return found
+
+
+def is_source_build(catalog: Catalog, name: str) -> bool:
+    return name in catalog.targets and class_of(catalog, name).tier is Tier.HOURS
 
 
 def target_route(
