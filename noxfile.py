@@ -5,6 +5,7 @@ import sys
 import nox
 import nox.logger
 
+from tfrevive.core.folders import PROJECT
 from tfrevive.core.secrets import hide_credentials
 
 # Nox repeats each command that it runs.
@@ -33,7 +34,7 @@ def long_tests(current: nox.Session, *arguments: str) -> None:
 def smoke(current: nox.Session) -> None:
     """Test the newest wheel in an isolated virtualenv. Flags go after --, as for the task."""
     current.chdir(current.invoked_from)
-    module(current, "tfrevive", "smoke", *current.posargs)
+    module(current, "invoke", f"--search-root={PROJECT}", "smoke", *current.posargs)
 
 
 @session

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.command import INVOKE, call
+from tests.support.command import INVOKE, NOX, call
 
 INSTALLED = Path(sys.executable).with_name("tf-revive")
 FORMS = {
@@ -30,3 +30,9 @@ def test_advice_cures_and_refusals(tmp_path, typed):
     (tmp_path / "log").write_text("Illegal instruction (core dumped)")
     assert f"`{typed} install " in run("explain", "--log=log").stdout
     assert f"`{typed} doctor`" in run("install", "--into=env", "--gpu=GT 730", expect=2).stderr
+
+
+@pytest.mark.parametrize(("script", "typed"), [("", "invoke"), ("./run", "./run invoke")])
+def test_one_who_typed_nox_is_given_invoke(tmp_path, script, typed):
+    refusal = call(*NOX, "-s", "smoke", cwd=tmp_path, env={"TF_REVIVE_RUN": script}, expect=1)
+    assert f"`{typed} build " in refusal.stderr
