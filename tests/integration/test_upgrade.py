@@ -53,8 +53,9 @@ def test_one_more_install_brings_an_environment_up_to_date(cache, tmp_path, rele
     }
     wheel = tmp_path / official_wheel("2.3.2").name
     wheel.symlink_to(official_wheel("2.3.2"))
-    flags = [f"--into={user.into}", "--kernel", f"--mirror={cache.downloads}", flag]
-    flags += [wheel] if flag == "--wheel" else []
+    flags = [f"--into={user.into}", "--kernel", flag, *([wheel] if flag == "--wheel" else [])]
+    # What other tests have fetched saves time.
+    flags += [f"--mirror={cache.downloads}"] if cache.downloads.is_dir() else []
     call(sys.executable, "-m", "tfrevive", "install", *flags, cwd=tmp_path, env=user.env | old)
     assert (user.into / "venv/bin/python").is_symlink(), "today's code ran in the release's place"
     user.shell(f'"$0/venv/bin/pip" install {package(tmp_path, "mine", WORKING)}')
