@@ -8,6 +8,7 @@ from tests.support.binaries import CUBIN, container, gpu_wheel, library, wheel
 from tests.support.command import INVOKE, call
 from tests.support.machines import CORE_2, profile
 from tests.support.stand_in_wheels import WORKING, package
+from tfrevive.runtime.driver import ask_driver
 
 LOADS = "".join(f"double f{n}(double* p) {{ return p[{n}]; }}" for n in range(80))
 
@@ -67,6 +68,19 @@ def test_a_route_is_not_ready_for_a_described_driver_that_is_too_old(invoke, tmp
     machine = profile(tmp_path, "GTX 1060", CORE_2, driver="440.100")
     refusal = invoke("install", "--into=env", "--dry", f"--profile={machine}", expect=2).stderr
     assert "needs driver 450.80.02" in refusal.splitlines()[-2]
+
+
+@pytest.mark.skipif(not ask_driver().is_missing, reason="this machine has NVIDIA's driver")
+@pytest.mark.parametrize("by", ["route", "wheel"])
+def test_what_links_the_driver_is_refused_at_once_where_there_is_none(invoke, tmp_path, by):
+    driver = library(tmp_path / "driver.so", "-Wl,-soname,libcuda.so.1")
+    code = library(tmp_path / "host.so", "-Wl,--no-as-needed", driver).read_bytes()
+    linked = wheel(tmp_path, {"host.so": code})
+    flag = f"--wheel={linked}" if by == "wheel" else "--route=official-1.13"
+    machine = profile(tmp_path, "GTX 780" if by == "route" else None)
+    refusal = invoke("install", "--into=env", "--offline", flag, f"--profile={machine}", expect=2)
+    assert "without NVIDIA's driver" in refusal.stderr
+    assert not (tmp_path / "env").exists()
 
 
 def test_no_default_route_needs_files_that_are_not_published(invoke, tmp_path):

@@ -58,10 +58,11 @@ def into(tmp_path):
 
 @pytest.fixture
 def install(invoke, into):
-    def run(*flags, expect=0, **machine):
+    def run(*flags, expect=0, variables=(), **machine):
         file = profile(into.parent, **machine)
         flags = (f"--into={into}", f"--profile={file}", *flags)
         env = {"JUPYTER_DATA_DIR": into.parent / "jupyter", "CUDA_VISIBLE_DEVICES": ""}
+        env.update(variables)
         return invoke("install", *flags, cwd=into.parent, env=env, expect=expect, timeout=1800)
 
     return run
@@ -193,6 +194,8 @@ def test_each_other_ready_build(install, into, route, capability, cpu, machine):
 def test_an_older_official_release_is_what_its_entry_says(install, invoke, into, series):
     ready = load_catalog().ready[f"official-{series}"]
     machine = {"card": "GeForce GTX 780", "driver": "418.87.00", "glibc": ready.glibc}
+    if ready.links_cuda:
+        machine["variables"] = VirtualMachine(into.parent / "driver with no card").variables
     assert "\nReady." in install(f"--route={ready.name}", **machine).stdout
     found = json.loads(invoke("audit", f"--wheel={into}", "--json", cwd=into.parent).stdout)
     assert max(found["glibc"], "2.17", key=Version) == ready.glibc

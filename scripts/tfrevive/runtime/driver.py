@@ -62,6 +62,7 @@ class Driver:
     cards: list[ShownCard] = field(default_factory=list)
     problem: str = ""
     """Why it shows no card."""
+    is_missing: bool = False
     is_virtual: bool = False
     """Whether it is the tests' virtual card, whose results are never called real."""
     installed: list[Card] = field(default_factory=list)
@@ -96,6 +97,7 @@ def ask_driver(every_card: bool = False) -> Driver:
         variables=variables,
         cards=[ShownCard(**card) for card in answer.get("cards", ())],
         problem=answer.get("problem", "") if answer else f"NVIDIA's driver {result.ending}.",
+        is_missing=answer.get("is_missing", False),
         is_virtual=answer.get("is_virtual", False),
         installed=[card for card in survey.cards if card.vendor == "nvidia"],
     )

@@ -13,7 +13,7 @@ from tfrevive.core.ownership import replace_file
 from tfrevive.machine.profile import Profile
 from tfrevive.package.audit import driver_findings
 from tfrevive.package.distribution import Distribution
-from tfrevive.runtime.driver import OPENCL_DEVICES, VISIBLE, Driver, ShownCard, ask_driver
+from tfrevive.runtime.driver import DRIVER, OPENCL_DEVICES, VISIBLE, Driver, ShownCard, ask_driver
 from tfrevive.runtime.environment import Environment, wheel_name
 from tfrevive.smoke.real_card import NAME, CardResult, check_cards, checks_in, is_for
 from tfrevive.smoke.report import Check, TurnedAway, Unfinished
@@ -39,6 +39,15 @@ class CardTrial:
 
 def require_driver(distribution: Distribution, driver: Driver) -> None:
     """Refuses, before anything is installed, code that this machine's driver does not support."""
+    ready = distribution.ready
+    if driver.is_missing and (
+        ready.links_cuda if ready else DRIVER in distribution.contents.needed
+    ):
+        raise BadInput(
+            "This TensorFlow cannot be imported without NVIDIA's driver, which this machine lacks.",
+            "Install the driver first, or take 1.14 or later. For another machine,"
+            " `invoke bundle` packs it here.",
+        )
     capabilities = [card.capability for card in driver.installed]
     capabilities += (card.capability for card in driver.cards)
     if any(is_for(distribution, capability) for capability in capabilities if capability):

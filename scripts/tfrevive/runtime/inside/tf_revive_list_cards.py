@@ -37,7 +37,7 @@ def ask() -> Dict[str, Any]:
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
-        return {"problem": "NVIDIA's driver is not installed on this machine."}
+        return {"problem": "NVIDIA's driver is not installed on this machine.", "is_missing": True}
     count = ctypes.c_int()
     status = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
     if status not in (0, NO_DEVICE):
