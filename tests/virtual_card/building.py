@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
+from tests.integration.bridge.headers import cuda_10_2
 from tests.integration.parts import checked, part, pip_download, sh
 from tests.support.command import call
 from tests.support.needs import program
@@ -57,12 +58,12 @@ def driver_library():
         compiler, includes = program("g++"), include_folders()
         (folder / "refusals.cc").write_text(refusals(includes[0] / "cuda.h"))
         files = [*sources, folder / "refusals.cc"]
-        command = [compiler, *FLAGS, *(f"-isystem{it}" for it in includes), "-c"]
+        command = [compiler, *FLAGS, *(f"-isystem{it}" for it in [*includes, cuda_10_2()]), "-c"]
         with ThreadPoolExecutor(usable_cores()) as pool:
             list(pool.map(lambda file: call(*command, file, cwd=folder), files))
         call(compiler, *LINK_FLAGS, *folder.glob("*.o"), "-o", "libcuda.so.1", cwd=folder)
 
     version = fingerprint(
-        FLAGS, [it.read_text() for it in [*sources, *sorted(SOURCE.rglob("*.h"))]]
+        FLAGS, cuda_10_2().name, [it.read_text() for it in [*sources, *sorted(SOURCE.rglob("*.h"))]]
     )
     return part(f"virtual-card-{version}", make) / "libcuda.so.1"

@@ -15,6 +15,7 @@ from tfrevive.catalog.model import (
     SYSTEMS,
     TOOL_KEYS,
     VERSIONED_KEYS,
+    Bridge,
     Bundled,
     Conda,
     Download,
@@ -51,7 +52,10 @@ _KIND_KEYS = {
     "computecpp": ("cxx11-abi",),
     "cuda": ("driver",),
     "cuda-runtime": ("driver",),
-    "tensorflow-wheel": ("leaves-out", "does-nothing", "evidence", "glibc"),
+    "tensorflow-wheel": (
+        *("leaves-out", "does-nothing", "returns", "bridge"),
+        *("evidence", "glibc", "avx"),
+    ),
     "ptx-compiler": ("library", "library-sha256"),
 }
 _SOURCE_CODE = ("tensorflow", "repository")
@@ -102,6 +106,27 @@ def read_tool(kind: str, label: str, entry: Table, earlier: Tool | None) -> Tool
         content=read_library(entry, tool.content) if kind == "ptx-compiler" else None,
         left_out=read_left_out(entry) if "leaves-out" in entry else tool.left_out,
         does_nothing=entry.texts("does-nothing") if "does-nothing" in entry else tool.does_nothing,
+        returns=_answers(entry.table("returns")) if "returns" in entry else tool.returns,
+        bridge=_bridge(entry, label, tool.bridge),
+        avx=entry.need("avx", bool) if "avx" in entry else tool.avx,
+    )
+
+
+def _answers(table: Table) -> dict[str, bool]:
+    return {name: table.need(name, bool) for name in table.values}
+
+
+def _bridge(entry: Table, label: str, earlier: Bridge | None) -> Bridge | None:
+    lock = _locks_of(entry) / f"pip-retarget-{label}.toml"
+    if "bridge" not in entry:
+        return replace(earlier, lock=lock) if earlier and "base" in entry else earlier
+    table = entry.table("bridge").allow(["ptx", "libdevice", "python", "requires"])
+    return Bridge(
+        ptx=table.need("ptx", int),
+        libdevice=table.need("libdevice", str),
+        python=table.get("python", str),
+        requires=table.texts("requires"),
+        lock=lock,
     )
 
 
@@ -122,7 +147,8 @@ def starting_point(label: str, entry: Table, earlier: Mapping[str, Tool]) -> Too
 
 
 def _check_fit(kind: str, source: Source, entry: Table) -> None:
-    if isinstance(source, Wheels) != (kind in _OF_WHEELS):
+    is_repacked = kind == "tensorflow-wheel" and isinstance(source, Conda)
+    if isinstance(source, Wheels) != (kind in _OF_WHEELS) and not is_repacked:
         cure = f"These entries list their wheels, and no other does: {', '.join(_OF_WHEELS)}."
         raise entry.mistake("wheels", "is misplaced" if "wheels" in entry else "is missing", cure)
     if kind == "conda-tensorflow" and not isinstance(source, Conda):
@@ -242,7 +268,13 @@ def _tool(entry: Table, kind: str, tools: Tools) -> Tool:
 
 def python_of(wheel: Pin) -> str:
     """Such as 3.8."""
-    return WHEEL_NAME.sub(r"\g<major>.\g<minor>", wheel.file)
+    return WHEEL_NAME.sub(r"\g<major>.\g<minor>", as_wheel(wheel))
+
+
+def as_wheel(tensorflow: Pin) -> str:
+    """Its own name, or for a conda package, that of the wheel that is packed from it."""
+    conda = r"tensorflow-base-([\d.]+)-\w*py(\d{2,3})h.*"
+    return re.sub(conda, r"tensorflow-\1-cp\2-cp\2-linux_x86_64.whl", tensorflow.file)
 
 
 def read_wheels(entry: Table, origin: str) -> tuple[Pin, ...]:

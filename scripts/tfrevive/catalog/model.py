@@ -165,6 +165,22 @@ class LeftOut:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Bridge:
+    """What it takes to retarget a TensorFlow for CUDA 11, which then runs with CUDA 10.2."""
+
+    ptx: int
+    """The architecture that its PTX is for."""
+    libdevice: str
+    """The nvidia-wheels entry that has it."""
+    python: str | None
+    """For a conda package: the entry of the one Python that has the libraries which it links."""
+    requires: tuple[str, ...]
+    """For a conda package: the requirements that its wheel gets in place of its own."""
+    lock: Path
+    """Of the Python packages that pip adds."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Release:
     """What differs between TensorFlow releases."""
 
@@ -251,6 +267,11 @@ class Tool:
     left_out: tuple[LeftOut, ...] = ()
     does_nothing: tuple[str, ...] = ()
     """The functions of an official wheel that retargeting makes return an OK status at once."""
+    returns: Mapping[str, bool] = field(default_factory=dict)
+    """Those that it makes give one answer."""
+    bridge: Bridge | None = None
+    avx: bool = True
+    """For a TensorFlow that is retargeted: whether its host code needs AVX."""
 
     def __str__(self) -> str:
         return f"{self.kind} {self.version}"

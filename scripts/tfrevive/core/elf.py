@@ -5,6 +5,7 @@ files are a gigabyte, arrive inside zip archives, and may be damaged.
 """
 
 import os
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ NEEDED, SONAME, RPATH, RUNPATH = 1, 14, 15, 29
 LONGEST_STRING = 1 << 20
 MOST_ENTRIES = 10_000
 _WINDOW = 3 << 19  # a whole number of symbols
+_LONGEST_SOUGHT = 1000
 _NO_BITS = 8
 _LOAD, _EXECUTABLE = 1, 1
 
@@ -142,10 +144,16 @@ class Elf:
         """The size of each section that takes memory, and no room in the file."""
         return {self._names.string(name): size for name, size in self._blank.items()}
 
-    def symbols(self, named: str | None = None) -> list[Symbol]:
-        """The full symbol table in order, or just the symbols of one name."""
-        names = self.section(".strtab")
-        offsets = {*names.find(f"{named}\0".encode())} if named else None
+    def symbols(self, named: re.Pattern[bytes] | None = None) -> list[Symbol]:
+        """The full symbol table in order, or just the symbols whose whole names match."""
+        names, offsets = self.section(".strtab"), None
+        if named:
+            whole_name = re.compile(b"(?:%b)\0" % named.pattern)
+            offsets = {
+                number * _WINDOW + found.start()
+                for number, window in enumerate(names.windows(overlap=_LONGEST_SOUGHT))
+                for found in whole_name.finditer(window)
+            }
         return [
             Symbol(names.string(name), info & 15, *rest)
             for window in self.section(".symtab").windows()

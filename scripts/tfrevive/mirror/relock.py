@@ -1,10 +1,13 @@
-"""Writes the locks of the ready routes' Python packages. `nox -s lock_packages` runs it."""
+"""Writes the locks of the quick routes' Python packages. `nox -s lock_packages` runs it."""
 
 import argparse
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import NamedTuple
 
 from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.locks import Pin, lock_text
-from tfrevive.catalog.model import Catalog, Ready
+from tfrevive.catalog.model import Catalog, Tool
 from tfrevive.core.cache import in_use
 from tfrevive.core.console import say, step
 from tfrevive.core.errors import ReviveError
@@ -12,29 +15,64 @@ from tfrevive.core.files import locked, sha256_of, write_atomically
 from tfrevive.core.folders import Cache
 from tfrevive.core.ownership import scratch
 from tfrevive.mirror.packages import limit_pip
-from tfrevive.runtime.packages import lock_specs
+from tfrevive.plan.resolve import resolve_target
+from tfrevive.plan.retarget_plan import least_glibc
+from tfrevive.retarget.conda_package import wheel_for_pip
+from tfrevive.runtime.packages import PackageLock, lock_of_ready, locks_of_bridged
 from tfrevive.runtime.virtualenv import make_virtualenv, pip
 from tfrevive.toolchain.provide import provide
-from tfrevive.toolchain.single_file import obtain_wheel
+from tfrevive.toolchain.single_file import obtain
 from tfrevive.toolchain.sources import Sources
 
 
-def lock_packages(catalog: Catalog, ready: Ready, cache: Cache) -> None:
+class Job(NamedTuple):
+    lock: PackageLock
+    tensorflow: Tool
+    python: Tool
+    glibc: str
+
+
+def jobs_in(catalog: Catalog) -> dict[str, Job]:
+    """By the lock's name, less its pip-."""
+    jobs = [
+        Job(lock, replace(ready.tensorflow, content=ready.wheel), ready.python, ready.glibc)
+        for ready in catalog.ready.values()
+        if (lock := lock_of_ready(catalog, ready)).specs
+    ]
+    for release, lock in locks_of_bridged(catalog).items():
+        target = resolve_target(
+            catalog, catalog.first_with("ptx-compiler"), [f"tensorflow={release}"]
+        )
+        jobs.append(
+            Job(lock, target.tools["tensorflow"], target.tools["python"], least_glibc(target))
+        )
+    return {job.lock.file.stem.removeprefix("pip-"): job for job in jobs}
+
+
+def lock_packages(job: Job, cache: Cache) -> None:
     """The route's own pip chooses them, for the oldest glibc that the route serves."""
-    specs, sources = lock_specs(catalog, ready), Sources()
+    lock, sources, wanted = job.lock, Sources(), [*job.lock.requirements]
     place, log = cache.work / "lock-packages", cache.work / "fetch-packages.log"
-    with step(f"Locking {ready.lock.stem}"), in_use(cache), locked(place), scratch(place) as folder:
-        provide([ready.python], cache, sources)
-        make_virtualenv(ready.python, cache.tools, venv := folder / "venv", log)
-        limit_pip(venv, ready.glibc)
-        wanted = [obtain_wheel(ready.wheel, cache, sources), *specs[1:]] if ready.wheel else specs
+    with (
+        step(f"Locking {lock.file.stem}"),
+        in_use(cache),
+        locked(place),
+        scratch(place) as folder,
+        ExitStack() as stack,
+    ):
+        provide([job.python], cache, sources)
+        make_virtualenv(job.python, cache.tools, venv := folder / "venv", log)
+        limit_pip(venv, job.glibc)
+        if lock.wheel:
+            file = obtain(job.tensorflow, cache, sources, venv / "bin/python")
+            wanted.append(str(stack.enter_context(wheel_for_pip(job.tensorflow, file, cache))))
         options = ["--only-binary=:all:", "--dest", str(wheels := folder / "wheels")]
         pip(venv, "download", [*options, *wanted], sources, log)
         # setuptools comes with the pinned Python.
         files = (
             wheel
             for wheel in wheels.iterdir()
-            if not wheel.name.startswith(("setuptools-", *specs[:1]))
+            if not wheel.name.startswith(("setuptools-", *lock.specs[:1]))
         )
         pins = [
             Pin(
@@ -45,26 +83,25 @@ def lock_packages(catalog: Catalog, ready: Ready, cache: Cache) -> None:
             )
             for file in files
         ]
-        write_atomically(ready.lock, lock_text(specs, pins, "lock_packages").encode())
+        write_atomically(lock.file, lock_text(lock.specs, pins, "lock_packages").encode())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="such as official-2.14; default: all with no lock")
-    names, catalog = parser.parse_args().names, load_catalog()
+    names, jobs = parser.parse_args().names, jobs_in(load_catalog())
     for name in names:
-        if name not in catalog.ready:
-            parser.error(f"There is no ready route '{name}'.")
-    for ready in catalog.ready.values():
-        wanted = ready.name in names if names else not ready.lock.exists()
-        if wanted and lock_specs(catalog, ready):
+        if name not in jobs:
+            parser.error(f"There is no lock '{name}'. There are: {', '.join(jobs)}.")
+    for name, job in jobs.items():
+        if name in names if names else not job.lock.file.exists():
             try:
-                lock_packages(catalog, ready, Cache.default())
+                lock_packages(job, Cache.default())
             except ReviveError as error:
                 # Up to 2.1, TensorFlow needs a gast that is published only as source.
                 if names:
                     raise
-                say(f"{ready.name} is left without a lock. {error.cause}")
+                say(f"{name} is left without a lock. {error.cause}")
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ _MARKERS = {
     "xla": b"XlaGpuDeviceFactory",
     "tensorflow-abi-0": b"CheckOpMessageBuilder9NewStringEv",
     "tensorflow-abi-1": b"CheckOpMessageBuilder9NewStringB5cxx11Ev",
+    "bridge": b"\0tf_revive_bridge\0",
     "abi-0": b"\0_ZNSs",
     "abi-1": b"\0_ZNSt7__cxx1112basic_string",
 }
@@ -125,7 +126,13 @@ class Contents:
 
     @cached_property
     def needed(self) -> set[str]:
-        return {name for binary in self.binaries for name in binary.needed}
+        own = (binary for binary in self.binaries if binary not in self.bridge)
+        return {name for binary in own for name in binary.needed}
+
+    @cached_property
+    def bridge(self) -> list[Binary]:
+        """In a retargeted wheel for CUDA 11: its libraries that stand for those of CUDA 11."""
+        return [binary for binary in self.binaries if "bridge" in binary.markers]
 
     @property
     def linked_cuda(self) -> list[str]:
@@ -138,7 +145,9 @@ class Contents:
 
     @property
     def cuda(self) -> str | None:
-        return self._library_version("TF_CUDA_VERSION", "libcudart.so.")
+        """The release that it runs with, which across a bridge is not the one it was built with."""
+        below = (name.partition("libcudart.so.")[2] for b in self.bridge for name in b.needed)
+        return max(below, default="") or self._library_version("TF_CUDA_VERSION", "libcudart.so.")
 
     @property
     def cudnn(self) -> str | None:

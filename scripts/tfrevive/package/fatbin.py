@@ -103,6 +103,21 @@ def containers_in(section: Section) -> Iterator[Container]:
             yield container
 
 
+def containers_among_constants(section: Section) -> Iterator[Container]:
+    """MLIR stores each of its kernels as a constant, so other data lies between them."""
+    end = 0
+    for start in section.find(container_of(b"")[:-8]):
+        if start >= end:
+            end = start + _CONTAINER_HEADER + section.unpack("<8xQ", start)[0]
+            alone = Section(section.source, section.offset + start, end - start)
+            for container in containers_in(alone):
+                entries = [
+                    Placed(placed.entry, *(start + place for place in placed[1:]))
+                    for placed in container.entries
+                ]
+                yield Container(start, end, entries)
+
+
 def container_of(entries: bytes) -> bytes:
     return struct.pack("<IHHQ", MAGIC, 1, _CONTAINER_HEADER, len(entries)) + entries
 

@@ -13,7 +13,7 @@ import struct
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -100,6 +100,8 @@ class Changes:
     members: Mapping[str, tuple[ByteReader, Sequence[Edit]]]
     notes: Mapping[str, str]
     """Files to add beside the wheel's metadata."""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """Others to add or to replace, by their whole names."""
 
     def file_name(self, original: str) -> str:
         project, version, rest = original.split("-", 2)
@@ -133,7 +135,8 @@ def write_wheel(archive: zipfile.ZipFile, source: ByteReader, changes: Changes, 
     stem = info_folder.removesuffix(".dist-info")
     listed = {row[0]: row[1:] for row in csv.reader(archive.read(record).decode().splitlines())}
     contents = _new_contents(archive, info_folder, changes)
-    members = {info.filename: info for info in archive.infolist() if info is not record}
+    files = (info for info in archive.infolist() if not info.is_dir())
+    members = {info.filename: info for info in files if info is not record}
     members |= {name: record for name in contents if name not in members}
     rows = io.StringIO()
     table = csv.writer(rows, lineterminator="\n")
@@ -146,7 +149,7 @@ def write_wheel(archive: zipfile.ZipFile, source: ByteReader, changes: Changes, 
         writer = ZipWriter(stream)
         for name, info in members.items():
             if name in contents:
-                row = _add(writer, renamed(name), info, contents[name])
+                row = add_with_row(writer, renamed(name), info, contents[name])
             else:
                 writer.copy(renamed(name), info, as_stored(source, info).windows())
                 row = listed[name]
@@ -166,11 +169,15 @@ def _new_contents(
         f"{folder}/METADATA": [metadata],
         f"{folder}/WHEEL": [wheel],
         **{f"{folder}/{name}": [text.encode()] for name, text in changes.notes.items()},
+        **{name: [data] for name, data in changes.files.items()},
         **{name: edited(*change) for name, change in changes.members.items()},
     }
 
 
-def _add(writer: ZipWriter, name: str, like: zipfile.ZipInfo, pieces: Iterable[bytes]) -> list[str]:
+def add_with_row(
+    writer: ZipWriter, name: str, like: zipfile.ZipInfo, pieces: Iterable[bytes]
+) -> list[str]:
+    """Returns its checksum and its size, as RECORD has them."""
     digest, size = hashlib.sha256(), 0
 
     def measured() -> Iterator[bytes]:

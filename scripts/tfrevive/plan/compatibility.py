@@ -24,9 +24,13 @@ def check_tools(catalog: Catalog, target: Target, tools: Path, xcode: str | None
         cure = "No build can use that card. Use the CPU: --target=cpu-noavx, or an official wheel."
         return [Finding("fermi", "error", cause, cure)]
     its_xcode = xcode if target.system == "Darwin" else None
+    # Where there is no Bazel, GCC compiles none of TensorFlow.
+    judged = {
+        k: tool for k, tool in target.tools.items() if k != "host-gcc" or target.takes("bazel")
+    }
     return [
         *_systems(target, xcode),
-        *check_versions(catalog, target.tools, target.capabilities, its_xcode),
+        *check_versions(catalog, judged, target.capabilities, its_xcode),
         *_compilers(target),
         *check_abi(target, tools),
         *_cudnn(target),

@@ -23,7 +23,7 @@ from tfrevive.catalog.model import (
 from tfrevive.core.errors import BadInput, suggest
 from tfrevive.core.folders import user_path
 from tfrevive.machine.march import march_names
-from tfrevive.plan.retarget_tools import OFFICIAL_MARCH, retarget_tools
+from tfrevive.plan.retarget_tools import march_of, retarget_tools
 from tfrevive.plan.tool_choice import chosen_tool, find_tool, release_tools
 
 DEFAULT_TARGET = "cc30"
@@ -53,7 +53,8 @@ def resolve_target(
     if "ptx-compiler" in written:
         settings = {**written, **given}
         cards = _capabilities(settings["capabilities"])
-        tools, march = retarget_tools(catalog, settings, given), OFFICIAL_MARCH
+        tools = retarget_tools(catalog, settings, given)
+        march = march_of(tools["tensorflow"])
     else:
         settings = _settings(name, written, given)
         cards = _capabilities(settings["capabilities"]) if "cuda" in settings else ()
@@ -86,7 +87,7 @@ def _described(catalog: Catalog, name: str, tensorflow: Tool) -> tuple[str, str]
     if not usual or usual.version == tensorflow.version:
         return about["summary"], about["evidence"]
     summary = about["summary"].replace(usual.version, tensorflow.version)
-    if summary == about["summary"]:
+    if summary == about["summary"] or usual.avx != tensorflow.avx:
         summary = f"TensorFlow {tensorflow.version}, with the other settings of {name}"
     return summary, tensorflow.release.evidence or "This release is not tested with this target."
 

@@ -8,8 +8,8 @@ from packaging.version import Version
 from tfrevive.catalog.locks import Pin
 from tfrevive.catalog.model import Catalog, Target
 from tfrevive.core.errors import Finding, as_warnings
-from tfrevive.core.files import fingerprint
-from tfrevive.core.folders import Cache
+from tfrevive.core.files import fingerprint, sha256_of
+from tfrevive.core.folders import PACKAGE, Cache
 from tfrevive.machine.cards import LOWEST_CAPABILITY
 from tfrevive.machine.profile import Profile
 from tfrevive.plan.bazel_flags import BuildOptions
@@ -27,19 +27,21 @@ from tfrevive.plan.retarget_tools import (
 )
 
 # Raise it when the same inputs would give another wheel.
-METHOD_VERSION = 2
+METHOD_VERSION = 3
 LABEL = "retarget"
+BRIDGE_SOURCE = PACKAGE / "retarget/bridge"
 # What the compiler can hold for one module, and what the rest of the run does.
 JOB_MEMORY_MB, OWN_MEMORY_MB = 600, 400
 # The new wheel, its modules, and the virtualenv in which it is checked.
-OUTPUT_MB = 2700
+OUTPUT_MB = 3500
 STEPS = (
     "Read every GPU module of the official wheel, which is never changed.",
-    "Rewrite the two instructions that 3.0 lacks, and compile each module to sm_30 code.",
+    "Rewrite the instructions that 3.0 lacks, and compile each module to sm_30 code.",
     "Compare every kernel with its original, and with the limits of a 3.0 card.",
     "Let TensorFlow accept 3.0, and keep its launch sizes those that the kernels were made for.",
     "Write the new wheel, audit it, and show it a simulated card.",
 )
+BRIDGE_STEP = "Compile the bridge, through which it calls CUDA 10.2 in place of CUDA 11."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,13 +61,23 @@ class RetargetPlan(Plan):
     def build_tag(self) -> str:
         """It depends on no path and no machine, as nothing else in the wheel does."""
         inputs = [pin.sha256 for pin in self.inputs.values()]
-        inputs += self.target.tools["tensorflow"].does_nothing
-        return "0" + fingerprint(METHOD_VERSION, inputs, self.target.capabilities)[:8]
+        wheel = self.target.tools["tensorflow"]
+        changes: list[object] = [wheel.does_nothing, wheel.returns]
+        if wheel.bridge:
+            source = sorted(sha256_of(file) for file in BRIDGE_SOURCE.glob("*.*"))
+            gcc = self.target.tools["host-gcc"].digest
+            changes += [wheel.bridge.ptx, wheel.bridge.requires, source, gcc]
+        return "0" + fingerprint(METHOD_VERSION, inputs, changes, self.target.capabilities)[:8]
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        bridge = [BRIDGE_STEP] if self.target.tools["tensorflow"].bridge else []
+        return (*STEPS[:-1], *bridge, STEPS[-1])
 
     def details(self) -> Mapping[str, object]:
         inputs = {key: {"file": pin.file, "sha256": pin.sha256} for key, pin in self.inputs.items()}
         no_bazel: dict[str, object] = {"configure_env": {}, "bazelrc": [], "command": []}
-        return {"inputs": inputs, "steps": STEPS, "jobs": self.jobs, **no_bazel}
+        return {"inputs": inputs, "steps": self.steps, "jobs": self.jobs, **no_bazel}
 
     def sections(self) -> Mapping[str, Iterable[str]]:
         tools = self.target.tools.items()
@@ -73,8 +85,8 @@ class RetargetPlan(Plan):
         return {
             f"capabilities {','.join(self.target.capabilities)}": (),
             "Inputs": tool_rows({key: tool for key, tool in tools if tool.content}),
-            "Used only to check and to install the wheel": tool_rows(others),
-            f"Steps, with up to {self.jobs} modules compiled at a time": STEPS,
+            "Used to check and to install the wheel, and to compile any bridge": tool_rows(others),
+            f"Steps, with up to {self.jobs} modules compiled at a time": self.steps,
         }
 
 
@@ -130,9 +142,9 @@ def _running(target: Target, profile: Profile) -> list[Finding]:
 
 def _avx(target: Target, profile: Profile, whose: str) -> Iterator[Finding]:
     """A retargeted wheel keeps the official one's host code."""
-    if "avx" not in profile.cpu_flags:
+    if target.tools["tensorflow"].avx and "avx" not in profile.cpu_flags:
         cause = f"The wheel of {target.name} needs a CPU with AVX, and {whose} has none."
-        cure = f"Build from source instead, which takes hours: --target={DEFAULT_TARGET}"
+        cure = "conda-forge's TensorFlow needs none. To retarget that, add --set tensorflow=2.6"
         yield Finding("needs-avx", "error", cause, cure)
 
 
@@ -143,8 +155,8 @@ def _cautions(target: Target) -> Iterator[Finding]:
         yield Finding("retarget-needless", "error", cause, cure)
     cause = (
         "Retargeting is experimental: its code has run on a virtual card, and never on a real one."
-        " The wheel needs a CPU with AVX."
     )
+    cause += " The wheel needs a CPU with AVX." if target.tools["tensorflow"].avx else ""
     cure = "On the machine with the card, `install` and `smoke` compare its results with the CPU's."
     yield Finding("experimental", "warning", cause, cure)
     for module in target.tools["tensorflow"].left_out:

@@ -20,6 +20,7 @@ from tfrevive.catalog.entries import python_of
 from tfrevive.catalog.locks import Pin
 from tfrevive.catalog.model import (
     RETARGET_TOOL_KEYS,
+    Bridge,
     Catalog,
     Own,
     OwnArchive,
@@ -34,8 +35,8 @@ from tfrevive.core.folders import user_path
 from tfrevive.machine.detect import system_library
 from tfrevive.plan.tool_choice import chosen_tool, find_tool
 
-# Every official wheel with old enough PTX was compiled for AVX.
-OFFICIAL_MARCH = "sandybridge"
+# Every official wheel that can be retargeted was compiled for AVX, and conda-forge's for less.
+OFFICIAL_MARCH, CONDA_MARCH = "sandybridge", "nocona"
 _WHEEL, _COMPILER = RETARGET_TOOL_KEYS["tensorflow"], RETARGET_TOOL_KEYS["ptx-compiler"]
 
 KIND = "ptx-compiler"
@@ -50,23 +51,51 @@ OLDEST_COMPILER = Version("418")
 def retarget_tools(
     catalog: Catalog, settings: Mapping[str, Setting], given: Collection[str]
 ) -> dict[str, Tool]:
-    """The wheel decides the Python and the CUDA, except for those that are among `given`."""
+    """The wheel decides the Python, CUDA and cuDNN, except for those that are among `given`."""
     wheel = _wheel(catalog, settings["tensorflow"])
     offered = {python_of(pin): pin for pin in ([wheel.content] if wheel.content else wheel.pins)}
     tools = {"tensorflow": wheel, "ptx-compiler": _compiler(catalog, settings["ptx-compiler"])}
     suitable = {
         "python": [SpecifierSet(f"=={series}.*") for series in offered],
         "cuda": [wheel.accepts.get("cuda", SpecifierSet())],
+        "cudnn": [wheel.accepts.get("cudnn", SpecifierSet())],
     }
+    if wheel.bridge:
+        tools |= _for_bridge(catalog, wheel, wheel.bridge, settings, given)
     for key, kind in RETARGET_TOOL_KEYS.items():
         if key not in tools:
             own = key == "cuda" and _path_in(settings[key])
             tools[key] = chosen_tool(catalog, key if own else kind, settings[key], tools, None)
-        if key in suitable and key not in given:
-            tools[key] = _suited(catalog, tools[key], suitable[key])
+            if key in suitable and key not in given:
+                tools[key] = _suited(catalog, tools[key], suitable[key], tools.get("cuda"))
     pin = _for_python(wheel, offered, tools["python"], settings["python"])
-    source = wheel.source if wheel.own_path else Wheels((pin,))
+    source = Wheels((pin,)) if isinstance(wheel.source, Wheels) else wheel.source
     return tools | {"tensorflow": replace(wheel, source=source, content=pin)}
+
+
+def _for_bridge(
+    catalog: Catalog,
+    wheel: Tool,
+    bridge: Bridge,
+    settings: Mapping[str, Setting],
+    given: Collection[str],
+) -> dict[str, Tool]:
+    def entry(kind: str, label: str) -> Tool:
+        return chosen_tool(catalog, kind, Setting(label, f"{wheel}: bridge", Path()), {}, None)
+
+    nvcc = entry("nvidia-wheels", bridge.libdevice)
+    tools = {"libdevice": replace(nvcc, content=nvcc.pins[0])}
+    if bridge.python:
+        tools["python"] = python = entry("python", bridge.python)
+        setting = settings["python"]
+        if "python" in given and not f"{python.label}.".startswith(setting.text.strip()):
+            cause = f"{setting.where}: TensorFlow {wheel.version} runs only in {python}."
+            raise BadInput(cause, "Leave python out. That one has the libraries which it links.")
+    return tools
+
+
+def march_of(wheel: Tool) -> str:
+    return OFFICIAL_MARCH if wheel.avx else CONDA_MARCH
 
 
 def _path_in(setting: Setting) -> Path | None:
@@ -76,10 +105,13 @@ def _path_in(setting: Setting) -> Path | None:
     return path if "/" in text or (text and not is_version and path.exists()) else None
 
 
-def _suited(catalog: Catalog, usual: Tool, ranges: list[SpecifierSet]) -> Tool:
+def _suited(catalog: Catalog, usual: Tool, ranges: list[SpecifierSet], cuda: Tool | None) -> Tool:
     """The target's own choice if it will do, or else the catalogue's newest that will."""
 
     def suits(tool: Tool) -> bool:
+        needed = tool.accepts.get("cuda")
+        if needed and cuda and cuda.number and cuda.number not in needed:
+            return False
         return any(tool.number in allowed for allowed in ranges if tool.number)
 
     if usual.own_path or suits(usual):
@@ -115,7 +147,7 @@ def _wheel(catalog: Catalog, setting: Setting) -> Tool:
         if pin.size == size:
             return replace(tool, source=Own(path.resolve()), content=pin)
     for _, pin in pins:
-        if path.name.startswith(pin.file.removesuffix(".whl")):
+        if path.name.startswith(pin.file.rpartition(".")[0]):
             how = "is cut short" if size < (pin.size or 0) else "is not the official wheel"
             cause = f"{setting.where}: {path} {how}: it has {size:,} bytes, not {pin.size:,}."
             raise BadInput(cause, "Download it again, or let tf-revive do that.")

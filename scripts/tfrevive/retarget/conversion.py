@@ -1,95 +1,26 @@
-"""Compiles modules on every core, the longest first, and checks each against its original.
+"""Compiles modules on every core, the longest first, and checks each against its original."""
 
-Each is compiled once. Its cubin is kept under the checksum of all that went into it.
-"""
-
-import hashlib
-import os
-import signal
 import sys
 import threading
 import time
-from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
-from pathlib import Path
+from itertools import chain
 
 from tfrevive.core.console import listed, redraw, say, time_text
-from tfrevive.core.errors import ReviveError
-from tfrevive.core.files import locked
-from tfrevive.core.folders import Cache
-from tfrevive.core.ownership import Written, reserve, scratch
-from tfrevive.core.process import Result, clean_environment, run
 from tfrevive.core.workers import Workers
-from tfrevive.retarget import compile_one
-from tfrevive.retarget.cubin import Cubin, differences, read_cubin
+from tfrevive.retarget.compiler import Compiler
+from tfrevive.retarget.cubin import Cubin, deeper_stacks, differences, read_cubin
 from tfrevive.retarget.modules import Module, Piece
-from tfrevive.retarget.ptx import NEW, cannot, rewrite
-
-# A kept module is its cubin's sha256 and then the cubin, so that damage shows.
-_ENDING, _DIGEST_SIZE = ".module", 32
-_numbers = count()
+from tfrevive.retarget.ptx import cannot, rewrite
 
 PLAIN_EVERY_SECONDS = 15
 # Of optimisation. The compiler's usual one comes first; the other makes smaller stack frames.
 LEVELS = (3, 1)
-
-
-@dataclass(frozen=True)
-class Compiler:
-    library: Path
-    sha256: str
-    kept: Path
-    scratch: Path
-
-    def compile(self, ptx: bytes, module: str, level: int) -> tuple[bytes, float]:
-        """The cubin, and the CPU time that the compiler has just spent on it."""
-        options = [f"--gpu-name=sm_{NEW}", f"--opt-level={level}"]
-        key = hashlib.sha256(" ".join([self.sha256, *options]).encode() + ptx).hexdigest()
-        file = self.kept / f"{key}{_ENDING}"
-        stored = file.read_bytes() if file.is_file() else b""
-        if stored[:_DIGEST_SIZE] == hashlib.sha256(stored[_DIGEST_SIZE:]).digest():
-            return stored[_DIGEST_SIZE:], 0
-        # The number keeps equal modules apart. The key keeps a compiler that outlived a killed run
-        # from writing its result under another module's name.
-        source = self.scratch / f"{key}-{next(_numbers)}.ptx"
-        output = source.with_suffix(".cubin")
-        source.write_bytes(ptx)
-        argv = [sys.executable, "-I", "-S", compile_one.__file__, self.library, source, output]
-        result = run([*map(str, argv), *options], env=clean_environment())
-        source.unlink()
-        if not result.ok:
-            raise _failure(result, module, output)
-        cubin = output.read_bytes()
-        output.write_bytes(hashlib.sha256(cubin).digest() + cubin)
-        output.replace(file)
-        return cubin, float(result.output.split()[-1])
-
-
-@contextmanager
-def compiler_for(library: Path, sha256: str, cache: Cache) -> Iterator[Compiler]:
-    """Releases and Pythons have many modules in common, so all share one folder."""
-    kept = cache.work / "compiled-modules"
-    with locked(kept), scratch(cache.work / "compiling") as folder:
-        reserve(kept, Written(patterns=("[0-9a-f]" * 64 + _ENDING,)))
-        kept.mkdir(exist_ok=True)
-        yield Compiler(library, sha256, kept, folder)
-
-
-def _failure(result: Result, module: str, output: Path) -> Exception:
-    if (number := result.code - compile_one.SYSTEM_ERROR) > 0:
-        return OSError(number, os.strerror(number), str(output))
-    cause = f"Compiling {module} {result.ending}.\n{result.tail(6)}".strip()
-    if "error   :" in result.output:
-        return cannot(cause)
-    if compile_one.NO_INTERFACE in result.output:
-        return ReviveError(cause, "Install branch 470 of NVIDIA's driver, whose compiler has it.")
-    cure = "Check that the library can be read, and is on a disk not mounted with noexec."
-    if result.code == -signal.SIGKILL or "emory" in result.output:
-        cure = "Memory probably ran out. Close other programs, or add --jobs=1."
-    return ReviveError(cause, f"{cure} The same command keeps the finished modules.")
+# Small modules go to the compiler together, up to this much PTX: a few seconds of work.
+BATCH_BYTES, BATCH_MODULES = 1 << 20, 100
+# The compiler takes up to 60 times a module's length in memory. So this much needs under 1.5 GB.
+MOST_BYTES_AT_ONCE = 24 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,60 +31,97 @@ class Converted:
     cubin: bytes
     code: Cubin
     level: int
-    rewritten: dict[str, int]
+    rewritten: Mapping[str, int]
+    stacks: Mapping[str, int]
+    """By kernel, for those that need more than the usual stack."""
     seconds: float
     """The compiler's CPU time: none, if all was kept from an earlier run."""
 
 
-def convert(module: Module, compiler: Compiler) -> Converted:
-    assert module.ptx
-    ptx, rewritten = rewrite(module.ptx.content().rstrip(b"\0"), str(module))
-    original, spent = read_cubin(module.original.content()), 0.0
+def convert(modules: Sequence[Module], compiler: Compiler) -> Iterator[Converted]:
+    waiting = {str(module): module for module in modules}
+    texts = {name: rewrite(module.ptx_text(), name) for name, module in waiting.items()}
+    spent = dict.fromkeys(waiting, 0.0)
     for level in LEVELS:
-        cubin, seconds = compiler.compile(ptx, str(module), level)
-        code, spent = read_cubin(cubin), spent + seconds
-        if not (faults := list(differences(code, original))):
-            return Converted(
-                module=module,
-                ptx=module.ptx.holding(ptx + b"\0", compressed=True),
-                cubin=cubin,
-                code=code,
-                level=level,
-                rewritten=rewritten,
-                seconds=spent,
-            )
-    raise cannot(f"The new code of {module} cannot take the old one's place:\n{listed(faults)}")
+        results = compiler.compile({name: texts[name][0] for name in waiting}, level)
+        for name, (cubin, seconds) in results.items():
+            module, code, (ptx, rewritten) = waiting[name], read_cubin(cubin), texts[name]
+            spent[name] += seconds
+            original = read_cubin(module.original.content())
+            faults, stacks = list(differences(code, original)), deeper_stacks(code, original)
+            if faults and level == LEVELS[-1]:
+                cause = f"The new code of {module} cannot take the old one's place:"
+                raise cannot(f"{cause}\n{listed(faults)}")
+            if not (faults or stacks) or level == LEVELS[-1]:
+                yield Converted(
+                    module=waiting.pop(name),
+                    ptx=module.ptx_piece(ptx),
+                    cubin=cubin,
+                    code=code,
+                    level=level,
+                    rewritten=rewritten,
+                    stacks=stacks,
+                    seconds=spent[name],
+                )
 
 
 def convert_all(modules: Sequence[Module], compiler: Compiler, jobs: int) -> list[Converted]:
     """In the order of their libraries and numbers, however they were shared out."""
-    waiting = deque(sorted(modules, key=_length, reverse=True))
+    waiting = _batches(sorted(modules, key=_length, reverse=True))
     done: list[Converted] = []
-    progress, turn = _Progress(modules), threading.Lock()
+    progress, turn = _Progress(modules), threading.Condition()
+    running: list[list[Module]] = []
 
-    def take() -> Module | None:
+    def take() -> list[Module] | None:
+        """The longest that there is memory for."""
         with turn:
-            return waiting.popleft() if waiting else None
+            while waiting:
+                room = MOST_BYTES_AT_ONCE - sum(map(_length, chain(*running)))
+                fitting = (b for b in waiting if not running or sum(map(_length, b)) <= room)
+                if batch := next(fitting, None):
+                    waiting.remove(batch)
+                    running.append(batch)
+                    return batch
+                turn.wait()
+        return None
+
+    def stop() -> None:
+        with turn:
+            waiting.clear()
+            turn.notify_all()
 
     def work() -> None:
         try:
-            while module := take():
-                converted = convert(module, compiler)
+            while batch := take():
+                converted = list(convert(batch, compiler))
                 with turn:
-                    done.append(converted)
+                    running.remove(batch)
+                    done.extend(converted)
                     progress.show(done)
+                    turn.notify_all()
         finally:
             # One failure ends the run.
-            waiting.clear()
+            stop()
 
     try:
         with Workers(jobs) as workers:
-            for _ in range(min(jobs, len(modules))):
+            for _ in range(min(jobs, len(waiting))):
                 workers.start(work)
     finally:
-        waiting.clear()
+        stop()
         redraw("")
     return sorted(done, key=lambda result: (result.module.library, result.module.number))
+
+
+def _batches(modules: Sequence[Module]) -> list[list[Module]]:
+    batches: list[list[Module]] = []
+    for module in modules:
+        last = batches[-1] if batches else []
+        if 0 < len(last) < BATCH_MODULES and sum(map(_length, [*last, module])) <= BATCH_BYTES:
+            last.append(module)
+        else:
+            batches.append([module])
+    return batches
 
 
 def _length(module: Module) -> int:

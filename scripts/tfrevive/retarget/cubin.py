@@ -5,6 +5,7 @@ The host code is unchanged, and so are the blocks that it launches. Each of thos
 enough registers for the largest block that any card allows.
 """
 
+import math
 import struct
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ _UNBOUNDED = 0xFFFFFFFF
 MOST_REGISTERS = 63
 MOST_SHARED_BYTES = 48 << 10
 MOST_STACK_BYTES = 512 << 10
+USUAL_STACK_BYTES, _SMALLEST_FRAME = 1024, 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,7 +132,22 @@ def _faults(new: Kernel, original: Kernel) -> Iterator[str]:
         yield f"uses {new.shared_bytes} bytes of shared memory"
     if (new.stack_bytes or 0) > MOST_STACK_BYTES:
         yield f"uses {new.stack_bytes} bytes of local memory"
-    # The driver cannot size the stack of a kernel that recurses, as Eigen's sums do. With larger
-    # frames it would overflow at a size that the original can take.
-    if any(size > original.frames.get(name, 0) for name, size in new.frames.items()):
-        yield "recurses with larger stack frames"
+
+
+def deeper_stacks(new: Cubin, original: Cubin) -> dict[str, int]:
+    """For each kernel that recurses with larger frames, the stack with which it goes as deep.
+
+    The driver cannot size the stack of a kernel that recurses, as Eigen's sums do. With the usual
+    one, such a kernel would overflow at a size that the original can take.
+    """
+    stacks = {}
+    for name in original.kernels.keys() & new.kernels.keys():
+        before = original.kernels[name].frames
+        factors = [
+            math.ceil(size / max(before.get(function, 0), _SMALLEST_FRAME))
+            for function, size in new.kernels[name].frames.items()
+            if size > before.get(function, 0)
+        ]
+        if factors:
+            stacks[name] = max(factors) * USUAL_STACK_BYTES
+    return stacks

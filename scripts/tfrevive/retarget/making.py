@@ -4,22 +4,27 @@ import hashlib
 import textwrap
 import zipfile
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from tfrevive.catalog.entries import as_wheel
 from tfrevive.catalog.model import LeftOut
-from tfrevive.core.console import say, step
+from tfrevive.core.console import listed, say, step
 from tfrevive.core.elf import open_reader
 from tfrevive.core.ownership import scratch
 from tfrevive.package.reading import NOTICE
 from tfrevive.package.record import put_with_record
 from tfrevive.package.writing import Changes, write_wheel
 from tfrevive.plan.retarget_plan import OUTPUT_MB, RetargetPlan
-from tfrevive.retarget.conversion import Converted, compiler_for, convert_all
+from tfrevive.retarget.bridging import build_bridge
+from tfrevive.retarget.compiler import compiler_for
+from tfrevive.retarget.conda_package import wheel_for_pip
+from tfrevive.retarget.conversion import Converted, convert_all
 from tfrevive.retarget.host_code import ASKS_VERSION
 from tfrevive.retarget.libraries import Library, excuse_for, libraries_in, require_found
 from tfrevive.retarget.modules import Module
+from tfrevive.retarget.ptx import OLD, cannot
+from tfrevive.retarget.python_code import new_files
 from tfrevive.toolchain.provide import provide, show_licences
 from tfrevive.toolchain.single_file import obtain
 from tfrevive.toolchain.sources import Sources
@@ -28,26 +33,23 @@ from tfrevive.toolchain.space import MEGABYTE, download_size, require_space
 _NEVER_LOADED = "This relocatable code is input for a linker. No program loads it."
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """Each has just been compared with its pinned checksum."""
+def gather(plan: RetargetPlan, sources: Sources, reserve: int = 0) -> dict[str, Path]:
+    """The plan's inputs by key, each of which has just been compared with its pinned checksum.
 
-    wheel: Path
-    compiler: Path
-
-
-def gather(plan: RetargetPlan, sources: Sources, reserve: int = 0) -> Inputs:
-    """The caller holds the cache. `reserve` bytes must be free afterwards."""
+    The caller holds the cache. `reserve` bytes must be free afterwards.
+    """
     cache, tools = plan.layout.cache, plan.target.tools
-    wheel, compiler = tools["tensorflow"], tools["ptx-compiler"]
+    # The smallest comes first, since it is the one that can be missing.
+    inputs = {key: tools[key] for key in reversed(plan.inputs)}
     if not plan.force:
-        needed = download_size([wheel, compiler], cache.downloads) + reserve
+        needed = download_size(inputs.values(), cache.downloads) + reserve
         require_space(cache.root, needed, "Retargeting")
-    provide([tools["python"]], cache, sources, force=plan.force)
-    show_licences([compiler])
-    with step("Fetching and verifying the PTX compiler and the official wheel"):
-        library = obtain(compiler, cache, sources, plan.layout.program("python"))
-        return Inputs(obtain(wheel, cache, sources, plan.layout.program("python")), library)
+    programs = ["python", *(["host-gcc"] if tools["tensorflow"].bridge else [])]
+    provide([tools[key] for key in programs], cache, sources, force=plan.force)
+    show_licences(list(inputs.values()))
+    with step("Fetching and verifying the PTX compiler and TensorFlow"):
+        python = plan.layout.program("python")
+        return {key: obtain(tool, cache, sources, python) for key, tool in inputs.items()}
 
 
 def make_with_record(plan: RetargetPlan, sources: Sources, folder: Path) -> Path:
@@ -58,14 +60,20 @@ def make_with_record(plan: RetargetPlan, sources: Sources, folder: Path) -> Path
         return put_with_record(wheel, folder, details, plan.layout.cache)
 
 
-def make_wheel(plan: RetargetPlan, inputs: Inputs, folder: Path) -> tuple[Path, dict[str, object]]:
+def make_wheel(
+    plan: RetargetPlan, inputs: Mapping[str, Path], folder: Path
+) -> tuple[Path, dict[str, object]]:
     """Returns the wheel, which is in `folder`, and what its record says of the work."""
     target, pins = plan.target, plan.inputs
     official = target.tools["tensorflow"]
     newer_cards = [int(number.replace(".", "")) for number in target.capabilities[1:]]
-    with zipfile.ZipFile(inputs.wheel) as archive, open_reader(inputs.wheel) as source:
-        with step("Reading the official wheel"):
-            libraries = list(libraries_in(archive, source, newer_cards, official.does_nothing))
+    with (
+        wheel_for_pip(official, inputs["tensorflow"], plan.layout.cache) as original,
+        zipfile.ZipFile(original) as archive,
+        open_reader(original) as source,
+    ):
+        with step("Reading its GPU modules"):
+            libraries = list(libraries_in(archive, source, official, newer_cards))
             modules = [module for library in libraries for module in library.modules]
             left_out = [
                 (module, excuse_for(module, official.left_out))
@@ -76,22 +84,35 @@ def make_wheel(plan: RetargetPlan, inputs: Inputs, folder: Path) -> tuple[Path, 
             require_found(official, libraries)
         with (
             compiler_for(
-                inputs.compiler, pins["ptx-compiler"].sha256, plan.layout.cache
+                inputs["ptx-compiler"], pins["ptx-compiler"].sha256, plan.layout.cache
             ) as compiler,
             step(f"Compiling {len(wanted)} GPU modules, {plan.jobs} at a time"),
         ):
             converted = convert_all(wanted, compiler, plan.jobs)
             if kept := sum(not result.seconds for result in converted):
                 say(f"    {kept} of them were compiled already.")
+        stacks = {kernel: size for result in converted for kernel, size in result.stacks.items()}
+        files = {}
+        if official.bridge:
+            with step("Compiling the bridge to CUDA 10.2"):
+                stubs = {stub for library in libraries for stub in library.stubs}
+                gcc = plan.layout.program("host-gcc")
+                bridge = build_bridge(gcc, stubs, official.bridge.ptx, stacks, folder)
+                files = new_files(archive, bridge, inputs["libdevice"])
+        elif stacks:
+            raise cannot(f"These kernels recurse with larger stack frames:\n{listed([*stacks])}")
         with step("Writing the new wheel"):
             members = {
                 library.name: (library.source, library.edits(converted)) for library in libraries
             }
-            notes = {NOTICE: notice(plan, list(members))}
             changes = Changes(
-                label=plan.label, build_tag=plan.build_tag, members=members, notes=notes
+                label=plan.label,
+                build_tag=plan.build_tag,
+                members=members,
+                notes={NOTICE: notice(plan, [*members, *files])},
+                files=files,
             )
-            wheel = folder / changes.file_name(pins["tensorflow"].file)
+            wheel = folder / changes.file_name(as_wheel(pins["tensorflow"]))
             write_wheel(archive, source, changes, wheel)
     return wheel, account(libraries, converted, left_out)
 
@@ -111,6 +132,9 @@ def account(
             for name in ("registers", "shared_bytes", "stack_bytes")
         },
         "recursive_kernels": sum(kernel.stack_bytes is None for kernel in kernels),
+        "larger_stacks": {
+            name: size for result in converted for name, size in sorted(result.stacks.items())
+        },
         "gate_lowered_in": [library.name for library in libraries if library.gate],
         "ptx_version_raised_in": [library.name for library in libraries if library.query],
         "made_to_do_nothing": [name for library in libraries for name in library.emptied],
@@ -145,17 +169,17 @@ def account(
 def notice(plan: RetargetPlan, changed: Sequence[str]) -> str:
     """The Apache licence asks that changed files say so. Nothing here may vary between runs."""
     wheel, compiler = plan.inputs["tensorflow"], plan.inputs["ptx-compiler"]
+    official = plan.target.tools["tensorflow"]
+    bridged = ["It calls CUDA 10.2 through the libraries that are named for CUDA 11 below."]
     paragraphs = [
         f"This is not an official TensorFlow wheel. tf-revive made it from {wheel.file} (sha256"
         f" {wheel.sha256}) with NVIDIA's {compiler.file} (sha256 {compiler.sha256}).",
         "Its GPU code is recompiled for compute capability 3.0, its minimum capability is lowered"
-        f" to 3.0, and {ASKS_VERSION} reports no PTX version below 3.5. It is experimental, and"
-        " needs a CPU with AVX.",
-        *(
-            f"{omission.name} is left out. {omission.because}"
-            for omission in plan.target.tools["tensorflow"].left_out
-        ),
-        "It holds Google's and NVIDIA's code, under their licences. These files are changed:",
+        f" to 3.0, and {ASKS_VERSION} reports {(official.bridge.ptx if official.bridge else OLD) / 10} for it."
+        f" It is experimental{', and needs a CPU with AVX' if official.avx else ''}.",
+        *(bridged if official.bridge else ()),
+        *(f"{omission.name} is left out. {omission.because}" for omission in official.left_out),
+        "It holds Google's and NVIDIA's code, under their licences. These files are new or changed:",
     ]
     wrapped = (textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs)
     return "\n\n".join([*wrapped, "".join(f"  {name}\n" for name in changed)])

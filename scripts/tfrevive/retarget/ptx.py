@@ -1,53 +1,90 @@
-"""Rewrites PTX for capability 3.5 as PTX for 3.0 that computes the same.
+"""Rewrites PTX for a later capability as PTX for 3.0 that computes the same.
 
-An instruction that is not handled here stays as it is, and the compiler refuses it if 3.0 lacks it.
+An instruction that no rule covers stays as it is. If 3.0 lacks it, the compiler refuses it. Each
+line keeps its number, so that a refusal can name the instruction.
 """
 
 import re
-from itertools import count
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
 
 from tfrevive.core.errors import ReviveError
 from tfrevive.plan.resolve import DEFAULT_TARGET
+from tfrevive.retarget.rules import RULES, SIGNS, Instruction, Rule
 
 OLD, NEW = 35, 30
-_TARGET = re.compile(rb"^\.target .*", re.MULTILINE)
+# That of CUDA 10.1, which the oldest compiler in use reads.
+NEWEST_LANGUAGE = (6, 4)
+_HEADING = re.compile(r"^\.version (\d+)\.(\d+)\s+\.target sm_(\d+)$", re.MULTILINE)
 # The read-only cache only makes a load quicker.
-_CACHED_LOAD = b"ld.global.nc."
-_MAXIMUM = re.compile(
-    rb"^[ \t]*atom\.global\.max\.u64\s+(%\w+),\s*(\[%\w+(?:\+-?\d+)?\]),\s*(%\w+);", re.MULTILINE
-)
-# The swap takes place only if nobody has written since the read, and gives the value from before.
-# One thread of a warp always gets through, so threads that run in step cannot block each other.
-_LOOP = """{{
-.reg .b64 %revive_seen, %revive_larger, %revive_before;
-.reg .pred %revive_lost;
-ld.volatile.global.u64 %revive_before, {address};
-revive_retry_{number}:
-mov.b64 %revive_seen, %revive_before;
-max.u64 %revive_larger, %revive_seen, {value};
-atom.global.cas.b64 %revive_before, {address}, %revive_seen, %revive_larger;
-setp.ne.u64 %revive_lost, %revive_before, %revive_seen;
-@%revive_lost bra revive_retry_{number};
-mov.b64 {result}, %revive_before;
-}}"""
+_CACHED_LOAD = "ld.global.nc."
+_NAME_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyzN0123456789.")
+_STATEMENT = re.compile(r"([\w.]+)[ \t]+([^;\n]+);")
+# What may stand before an instruction on its line. A guard, such as @%p1, may not.
+_PLAIN_START = re.compile(r"(.*[;{}:])?\s*")
+_REFUSED_LINE = re.compile(r"line (\d+); (?:error|fatal)")
+_NAME_IN_LINE = re.compile(r"(?<![\w.%@])[a-z]\w*(?:\.[\w:]+)+")
 
 
-def rewrite(ptx: bytes, module: str) -> tuple[bytes, dict[str, int]]:
+def rewrite(original: bytes, module: str) -> tuple[bytes, Counter[str]]:
     """Also gives how often each instruction was replaced."""
-    if (targets := _TARGET.findall(ptx)) != [b".target sm_%d" % OLD]:
-        raise cannot(f"The PTX of {module} is not plainly for sm_{OLD}: it has {targets}.")
-    numbers = count()
+    ptx, pieces, done = _for_new_card(original.decode(), module), [], 0
+    replaced = Counter({_CACHED_LOAD[:-1]: ptx.count(_CACHED_LOAD)})
+    for start in sorted({*_suspects(ptx)}):
+        statement = _STATEMENT.match(ptx, start)
+        if statement and start >= done and (lines := _replacement(statement, len(pieces))):
+            pieces += [ptx[done:start], "{", *lines, "}"]
+            replaced[statement[1]] += 1
+            done = statement.end()
+    return "".join([*pieces, ptx[done:]]).replace(_CACHED_LOAD, "ld.global.").encode(), +replaced
 
-    def loop(match: re.Match[bytes]) -> bytes:
-        operands = dict(zip(("result", "address", "value"), match.groups(), strict=True))
-        words = {name: text.decode() for name, text in operands.items()}
-        return _LOOP.format(number=next(numbers), **words).encode()
 
-    loads, maximums = ptx.count(_CACHED_LOAD), 0
-    ptx = ptx.replace(targets[0], b".target sm_%d" % NEW).replace(_CACHED_LOAD, b"ld.global.")
-    if b"atom.global.max.u64" in ptx:
-        ptx, maximums = _MAXIMUM.subn(loop, ptx)
-    return ptx, {"ld.global.nc": loads, "atom.global.max.u64": maximums}
+def _for_new_card(ptx: str, module: str) -> str:
+    if not (heading := _HEADING.search(ptx)) or int(heading[3]) < OLD:
+        raise cannot(f"The PTX of {module} is not plainly for sm_{OLD} or later.")
+    major, minor = min((int(heading[1]), int(heading[2])), NEWEST_LANGUAGE)
+    gap = "\n" * heading[0].count("\n")
+    return ptx.replace(heading[0], f".version {major}.{minor}{gap}.target sm_{NEW}", 1)
+
+
+def _suspects(ptx: str) -> Iterator[int]:
+    """Where each name starts that a rule might cover. A pattern would take ten times as long."""
+    for sign in SIGNS:
+        at = -1
+        while (at := ptx.find(sign, at + 1)) >= 0:
+            start = at
+            while ptx[start - 1] in _NAME_CHARACTERS:
+                start -= 1
+            yield start
+
+
+@cache
+def _rule_for(name: str) -> tuple[Rule, re.Match[str]] | None:
+    matches = ((rule, re.fullmatch(rule.name, name)) for rule in RULES)
+    return next(((rule, match) for rule, match in matches if match), None)
+
+
+def _replacement(statement: re.Match[str], number: int) -> list[str]:
+    if not (found := _rule_for(statement[1])):
+        return []
+    (rule, name), ptx, start = found, statement.string, statement.start()
+    result, *sources = (operand.strip() for operand in statement[2].split(","))
+    predicates = 2 if name[0].startswith("setp") and name[0].endswith("x2") else 1
+    if (
+        len(sources) != rule.sources
+        or len(result.split("|")) != predicates
+        or not _PLAIN_START.fullmatch(ptx, ptx.rfind("\n", 0, start) + 1, start)
+    ):
+        return []
+    return list(rule.write(Instruction(name, result, sources, f"revive_retry_{number}")))
+
+
+def refused_in(ptx: bytes, log: str) -> list[str]:
+    """The instructions on the lines of which the compiler's log complains."""
+    lines = ptx.decode().split("\n")
+    refused = (lines[int(number) - 1] for number in _REFUSED_LINE.findall(log))
+    return list(dict.fromkeys(name for line in refused for name in _NAME_IN_LINE.findall(line)))
 
 
 def cannot(cause: str) -> ReviveError:

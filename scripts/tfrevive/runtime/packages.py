@@ -1,12 +1,14 @@
 """Installs TensorFlow and its locked packages, and puts back whichever is lost or replaced."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from tfrevive.catalog.entries import as_wheel
 from tfrevive.catalog.locks import Pin, read_lock
 from tfrevive.catalog.model import Catalog, Ready
 from tfrevive.core.console import say
@@ -228,27 +230,61 @@ def _for_card(environment: Environment, sources: Sources) -> list[str]:
     return pins
 
 
-def lock_specs(catalog: Catalog, ready: Ready) -> list[str]:
-    """What pip is asked for. The first is the wheel's name, unless conda supplies TensorFlow."""
+@dataclass(frozen=True)
+class PackageLock:
+    """The Python packages that pip adds to one TensorFlow."""
+
+    file: Path
+    wheel: str | None
+    """The name of that TensorFlow's wheel, unless conda supplies it."""
+    requirements: Sequence[str]
+
+    @property
+    def specs(self) -> tuple[str, ...]:
+        return (*filter(None, [self.wheel]), *self.requirements)
+
+
+def lock_of_ready(catalog: Catalog, ready: Ready) -> PackageLock:
     release = Version(ready.tensorflow.version)
     for_card = gpu_pins_for(catalog, release) if ready.cuda else []
-    return [ready.wheel.file, *pins_for(catalog, release), *for_card] if ready.wheel else for_card
+    if not ready.wheel:
+        return PackageLock(ready.lock, None, for_card)
+    return PackageLock(ready.lock, ready.wheel.file, [*pins_for(catalog, release), *for_card])
+
+
+def locks_of_bridged(catalog: Catalog) -> dict[str, PackageLock]:
+    """By release, for its first wheel."""
+    return {
+        label: PackageLock(
+            tool.bridge.lock,
+            as_wheel(tool.pins[0]),
+            [*pins_for(catalog, Version(tool.version)), *tool.bridge.requires],
+        )
+        for label, tool in catalog.tools["tensorflow-wheel"].items()
+        if tool.bridge
+    }
+
+
+def _lock_for(distribution: Distribution) -> PackageLock | None:
+    """A retargeted wheel shares the lock of the wheel that it was made from."""
+    name, catalog = wheel_name(distribution), distribution.catalog
+    if distribution.ready:
+        return lock_of_ready(catalog, distribution.ready)
+    if not name.version.local:
+        return None
+    locks = [lock_of_ready(catalog, ready) for ready in catalog.ready.values()]
+    made_from = f"{name.distribution}-{name.version.public}-{name.tag}.whl"
+    alike = (*locks_of_bridged(catalog).values(), *locks)
+    return next((lock for lock in alike if lock.wheel == made_from), None)
 
 
 def locked_packages(distribution: Distribution, sources: Sources) -> Sequence[Pin]:
-    """A retargeted wheel shares the lock of the wheel that it was made from."""
-    name = wheel_name(distribution)
-    made_from = f"{name.distribution}-{name.version.public}-{name.tag}.whl"
-    routes = distribution.catalog.ready.values() if name.version.local else ()
-    alike = (route for route in routes if route.wheel and route.wheel.file == made_from)
-    if not (ready := distribution.ready or next(alike, None)) or not ready.lock.exists():
+    if not (lock := _lock_for(distribution)) or not lock.file.exists():
         return ()
     # The user's own catalogue can ask for other packages.
-    if read_toml(ready.lock).texts("specs") != tuple(
-        specs := lock_specs(distribution.catalog, ready)
-    ):
+    if read_toml(lock.file).texts("specs") != lock.specs:
         return ()
-    pins = read_lock(ready.lock, specs)
+    pins = read_lock(lock.file, lock.specs)
     # A mirror that an earlier release filled has other versions, and its own list of checksums.
     if sources.offline and sources.folder:
         return pins if listed_in(sources.folder).keys() >= {pin.file for pin in pins} else ()

@@ -28,6 +28,8 @@ FAMILIES = (
     "pooling",
     "batch norm",
 )
+# For a retargeted TensorFlow that calls CUDA 10.2 across a bridge.
+BRIDGE_FAMILIES = ("elementwise", "FFT", "Cholesky", "sparse", "products")
 MOST_KERNELS_SHOWN = 4
 _CASE = re.compile(r"^Case: (.*)\n", re.MULTILINE)
 # TensorFlow's log marks a fatal error with F.

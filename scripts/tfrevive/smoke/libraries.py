@@ -25,9 +25,16 @@ def check_libraries(environment: Environment) -> Check:
         # cuDNN 8 opens the driver as it loads. This stand-in serves whether or not there is one.
         functions = _driver_functions(environment.distribution)
         (folder / DRIVER).write_bytes(tiny_library(functions=functions, result=_NO_DEVICE))
+        # A bridge lies in the wheel, and loads the library below it.
+        own = {
+            file.name: str(file)
+            for packages in environment.package_folders
+            for file in packages.glob("tensorflow/libcu*")
+        }
+        names = (own.get(name, name) for name in library_names(environment.distribution))
         variables = {
             "LD_LIBRARY_PATH": f"{environment.library_path}:{folder}",
-            "TF_REVIVE_LIBRARIES": " ".join(library_names(environment.distribution)),
+            "TF_REVIVE_LIBRARIES": ":".join(names),
         }
         (check,) = probe(environment, ["libraries"], variables, script="check_libraries").checks
     return check

@@ -20,7 +20,7 @@ from tfrevive.package.record import portable
 from tfrevive.plan.layout import library_folder
 from tfrevive.runtime.driver import OPENCL_DEVICES, VISIBLE, Driver, ShownCard
 from tfrevive.runtime.environment import Environment, is_demo
-from tfrevive.smoke.card_kernels import check_kernels, judged
+from tfrevive.smoke.card_kernels import BRIDGE_FAMILIES, FAMILIES, check_kernels, judged
 from tfrevive.smoke.probing import PROBES, probe
 from tfrevive.smoke.report import Check, Unfinished
 from tfrevive.toolchain.provide import provide
@@ -147,7 +147,8 @@ def _compute(
             return
     if not is_demo(environment.distribution):
         yield _fit(environment, variables, on_cpu())
-        yield from check_kernels(environment, variables)
+        bridged = BRIDGE_FAMILIES if environment.distribution.contents.bridge else ()
+        yield from check_kernels(environment, variables, [*FAMILIES, *bridged])
 
 
 def _fit(environment: Environment, variables: Mapping[str, str], on_cpu: Check) -> Check:

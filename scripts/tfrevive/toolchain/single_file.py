@@ -47,6 +47,9 @@ def obtain(tool: Tool, cache: Cache, sources: Sources, python: Path) -> Path:
         return _verified(tool.source.path, pin, str(tool.source.path))
     if isinstance(tool.source, Wheels):
         return obtain_wheel(pin, cache, sources, python)
+    if isinstance(tool.source, Conda):
+        fetch([pin], cache.downloads, sources)
+        return file
     with suppress(ReviveError):
         fetch([pin], cache.downloads, replace(sources, offline=True))
         return file

@@ -1,4 +1,4 @@
-// What the stand-ins for cuDNN 7 have in common.
+// What the stand-ins for cuDNN 7 and 8 have in common.
 //
 // They are plain loops in double precision, written from cuDNN's manual. They show that TensorFlow
 // asks for the right thing and uses the answer rightly, and nothing about cuDNN's own kernels.
@@ -21,7 +21,8 @@ constexpr int kNotSupported = 9;
 
 template <class... Arguments>
 void call_real_cudnn(const char* name, Arguments... arguments) {
-  static void* library = dlopen("libcudnn.so.7", RTLD_NOW | RTLD_NOLOAD);
+  static void* seventh = dlopen("libcudnn.so.7", RTLD_NOW | RTLD_NOLOAD);
+  static void* library = seventh ? seventh : dlopen("libcudnn.so.8", RTLD_NOW | RTLD_NOLOAD);
   auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library, name));
   if (int status = function(arguments...)) fault(name, " gave status ", status);
 }

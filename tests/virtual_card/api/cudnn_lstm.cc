@@ -9,15 +9,19 @@
 namespace {
 
 enum Gate { kInput, kForget, kCandidate, kOutput, kGates };
-constexpr int kLstm = 2;
+constexpr int kLstm = 2, kTwoBiases = 2;
 
 auto& units_of = *new std::map<Descriptor, int>;
+// Only cuDNN 8 is told these when a layer is described.
+auto& inputs_of = *new std::map<Descriptor, int>;
 
 double sigmoid(double value) { return 1 / (1 + std::exp(-value)); }
 
 // The sizes of one call, and where things lie in its arrays.
 struct Layer {
   int units, batch, inputs;
+
+  Layer(int units, int inputs) : units(units), batch(0), inputs(inputs) {}
 
   Layer(Descriptor layer, Descriptor x_shape) : units(units_of.at(layer)) {
     int type, rank, sizes[3], strides[3];
@@ -79,6 +83,16 @@ STAND_IN(cudnnSetRNNDescriptor_v6, Handle, Descriptor layer, int units, int laye
   return 0;
 }
 
+STAND_IN(cudnnSetRNNDescriptor_v8, Descriptor layer, int algorithm, int mode, int biases,
+         int is_bidirectional, int skips_input, int type, int, int, int inputs, int units,
+         int projected, int layers) {
+  if (biases != kTwoBiases || projected != units) return kNotSupported;
+  auto turn = take_turn();
+  inputs_of[layer] = inputs;
+  return stand_in_cudnnSetRNNDescriptor_v6(nullptr, layer, units, layers, nullptr, skips_input,
+                                           is_bidirectional, mode, algorithm, type);
+}
+
 DOES_NOTHING(cudnnSetRNNMatrixMathType)
 DOES_NOTHING(cudnnSetRNNPaddingMode)
 
@@ -91,6 +105,16 @@ STAND_IN(cudnnGetRNNProjectionLayers, Handle, Descriptor layer, int* size, int*)
 STAND_IN(cudnnGetRNNDescriptor, Handle, Descriptor layer, int* units) {
   auto turn = take_turn();
   *units = units_of.at(layer);
+  return 0;
+}
+
+STAND_IN(cudnnGetRNNDescriptor_v6, Handle handle, Descriptor layer, int* units) {
+  return stand_in_cudnnGetRNNDescriptor(handle, layer, units);
+}
+
+STAND_IN(cudnnGetRNNWeightSpaceSize, Handle, Descriptor layer, size_t* bytes) {
+  auto turn = take_turn();
+  *bytes = Layer(units_of.at(layer), inputs_of.at(layer)).weight_count() * sizeof(float);
   return 0;
 }
 

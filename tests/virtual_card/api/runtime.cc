@@ -1,6 +1,5 @@
 // The stand-in for CUDA 10's run-time, through which TensorFlow launches its own kernels.
 #include <cuda.h>
-#include <driver_types.h>
 
 #include <algorithm>
 #include <cstring>
@@ -9,18 +8,19 @@
 #include "../fatbin.h"
 #include "../launch.h"
 #include "../memory.h"
-#include "takeover.h"
+#include "cuda10.h"
 
 namespace {
 
 thread_local int last_error;
 
-// The host knows a kernel by the address of a function of its own.
+// The host knows a kernel or a variable by the address of one of its own.
 struct Registered {
   const char* container;
   const char* name;
 };
 auto& registered = *new std::map<const void*, Registered>;
+size_t stack_bytes = 1024;
 
 Function& kernel_for(const void* host_function) {
   Registered kernel = registered.at(host_function);
@@ -58,9 +58,8 @@ STAND_IN(cudaDeviceGetAttribute, int* value, CUdevice_attribute name, int device
   return cuDeviceGetAttribute(value, name, device);
 }
 
-STAND_IN(cudaGetDeviceProperties, cudaDeviceProp* card, int device) {
-  // The header is CUDA 11's. CUDA 10's structure is the same up to here, and is shorter.
-  std::memset(card, 0, offsetof(cudaDeviceProp, maxThreadsPerMultiProcessor));
+AS_DECLARED(cudaGetDeviceProperties, cudaDeviceProp* card, int device) {
+  *card = {};
   cuDeviceGetName(card->name, sizeof card->name, device);
   cuDeviceTotalMem(&card->totalGlobalMem, device);
   card->major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
@@ -75,9 +74,19 @@ STAND_IN(cudaGetDeviceProperties, cudaDeviceProp* card, int device) {
     card->maxThreadsDim[axis] = along(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X);
     card->maxGridSize[axis] = along(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X);
   }
-  // CUDA 10 has maxThreadsPerMultiProcessor in this place.
-  card->persistingL2CacheMaxSize =
+  card->maxThreadsPerMultiProcessor =
       attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, device);
+  return cudaSuccess;
+}
+
+AS_DECLARED(cudaDeviceGetLimit, size_t* value, cudaLimit limit) {
+  *value = stack_bytes;
+  return limit == cudaLimitStackSize ? cudaSuccess : cudaErrorUnsupportedLimit;
+}
+
+AS_DECLARED(cudaDeviceSetLimit, cudaLimit limit, size_t value) {
+  if (limit != cudaLimitStackSize) return cudaErrorUnsupportedLimit;
+  note_use("a stack of " + std::to_string(stack_bytes = value) + " bytes");
   return cudaSuccess;
 }
 
@@ -88,11 +97,19 @@ STAND_IN(cudaPeekAtLastError) { return last_error; }
 
 STAND_IN(cudaFree, CUdeviceptr address) { return cuMemFree(address); }
 
-// CUDA 10's answer begins with the kind of memory, twice over.
-STAND_IN(cudaPointerGetAttributes, cudaMemoryType* kinds, uint64_t address) {
+AS_DECLARED(cudaPointerGetAttributes, cudaPointerAttributes* answer, const void* address) {
   auto turn = take_turn();
-  kinds[0] = kinds[1] = is_on_card(address) ? cudaMemoryTypeDevice : cudaMemoryTypeHost;
+  answer->type = is_on_card(uint64_t(address)) ? cudaMemoryTypeDevice : cudaMemoryTypeHost;
+  answer->memoryType = answer->type;
   return cudaSuccess;
+}
+
+AS_DECLARED(cudaMemcpyToSymbol, const void* host_variable, const void* from, size_t bytes,
+            size_t offset, cudaMemcpyKind) {
+  auto turn = take_turn();
+  Registered variable = registered.at(host_variable);
+  uint64_t start = module_in(variable.container, current_card()).globals.at(variable.name);
+  return cuMemcpyHtoD(start + offset, from, bytes);
 }
 
 STAND_IN(cudaMemsetAsync, CUdeviceptr to, int value, size_t bytes) {
@@ -131,9 +148,13 @@ STAND_IN(__cudaRegisterFunction, const char** container, const void* host_functi
   return cudaSuccess;
 }
 
+STAND_IN(__cudaRegisterVar, const char** container, const void* host_variable, const char*,
+         const char* name) {
+  return stand_in___cudaRegisterFunction(container, host_variable, nullptr, name);
+}
+
 DOES_NOTHING(cudaDeviceSetSharedMemConfig)
 DOES_NOTHING(__cudaRegisterFatBinaryEnd)
-DOES_NOTHING(__cudaRegisterVar)
 DOES_NOTHING(__cudaUnregisterFatBinary)
 
 STAND_IN(__cudaPushCallConfiguration, Size grid, Size block, size_t shared_bytes, void* stream) {
@@ -159,7 +180,7 @@ STAND_IN(cudaLaunchKernel, const void* host_function, Size grid, Size block, voi
   return ran ? cudaSuccess : last_error = cudaErrorInvalidConfiguration;
 }
 
-STAND_IN(cudaFuncGetAttributes, cudaFuncAttributes* attributes, const void* host_function) {
+AS_DECLARED(cudaFuncGetAttributes, cudaFuncAttributes* attributes, const void* host_function) {
   auto turn = take_turn();
   const Function& kernel = kernel_for(host_function);
   *attributes = {.sharedSizeBytes = kernel.shared_bytes,

@@ -20,9 +20,10 @@ namespace {
 // TensorFlow opens these only later. Without the real files it ignores the card, as it should.
 const char* const kLibraries[] = {
     "libcudart.so.10.0", "libcudart.so.10.1", "libcudart.so.10.2", "libcublas.so.10.0",
-    "libcublas.so.10", "libcudnn.so.7",
-    // Only so that XLA starts. These releases have no PTX for a Kepler card.
-    "libcudart.so.11.0", "libcudnn.so.8"};
+    "libcublas.so.10", "libcublasLt.so.10", "libcufft.so.10", "libcusolver.so.10",
+    "libcusparse.so.10", "libcudnn.so.7", "libcudnn.so.8",
+    // Only so that XLA starts, in a release that has no PTX for a Kepler card.
+    "libcudart.so.11.0"};
 // Only a file that has the whole run-time linked into it has this function.
 constexpr std::string_view kSignOfRuntime = "__cudaGetExportTableInternal";
 // nvcc writes one for each CUDA file. It tells the run-time about that file's kernels.
@@ -108,7 +109,8 @@ void* stand_in_for(std::string_view name) {
 void replace(const Symbol& function) {
   // These need no card, so NVIDIA's own code checks and keeps what TensorFlow describes.
   static const std::regex stays_real(
-      "Descriptor|GetVersion|GetProperty|GetError(String|Name)|MathType|GroupCount|OutputDim");
+      "Descr|GetVersion|VersionCheck|GetProperty|GetError(String|Name)|MathType|GroupCount|OutputDim"
+      "|^cusparse(SetMat|(Create|Destroy)?(Csr|SpMat|DnMat)(Get)?$)");
   uint8_t* code = function.address;
   if (void* stand_in = stand_in_for(function.name)) {
     // In a retargeted wheel this starts with a jump to tf-revive's wrapper, which must still run.
@@ -125,8 +127,14 @@ void replace(const Symbol& function) {
 // TensorFlow's own files also have functions of these names, which only pass a call on.
 std::vector<std::string_view> prefixes_to_replace(const LoadedFile& file,
                                                   const std::vector<Symbol>& functions) {
-  if (file.path.find("/libcublas.so") != file.path.npos) return {"cublas"};
-  if (file.path.find("/libcudnn.so") != file.path.npos) return {"cudnn"};
+  // A retargeted wheel's bridge has the names of NVIDIA's libraries, and must stay as it is.
+  if (file.path.find("/libcu") != file.path.npos &&
+      dlsym(dlopen(file.path.c_str(), RTLD_LAZY | RTLD_NOLOAD), "tf_revive_bridge")) {
+    return {};
+  }
+  for (std::string_view name : {"cublas", "cublasLt", "cudnn", "cufft", "cusolver", "cusparse"}) {
+    if (file.path.find("/lib" + std::string(name) + ".so") != file.path.npos) return {name};
+  }
   bool is_runtime = file.path.find("/libcudart.so") != file.path.npos ||
                     std::ranges::count(functions, kSignOfRuntime, &Symbol::name);
   if (is_runtime) return {"cuda", "__cuda"};

@@ -1,4 +1,4 @@
-// Puts the virtual card's stand-ins in the place of NVIDIA's run-time, cuBLAS and cuDNN.
+// Puts the virtual card's stand-ins in the place of NVIDIA's run-time and libraries.
 //
 // A test gives a program nothing but the driver, libcuda.so.1. NVIDIA's libraries cannot work
 // through it, since they use private parts of the real driver and hold no PTX that it could run.

@@ -1,4 +1,4 @@
-"""An official wheel whose GPU code is compiled again for capability 3.0.
+"""A published TensorFlow whose GPU code is compiled again for capability 3.0.
 
 Each step imports what it alone uses, so that `doctor` and `plan` need not wait for it.
 """
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
+from tfrevive.catalog.model import Conda, Tool
 from tfrevive.core.cache import in_use
 from tfrevive.core.console import say
 from tfrevive.core.errors import BadInput, Finding
@@ -30,19 +31,26 @@ class RetargetRoute(BuiltRoute[RetargetPlan]):
 
     @property
     def way(self) -> str:
-        return (
-            f"the official TensorFlow {self.tensorflow} retargeted to the card, which takes minutes"
-        )
+        maker = "conda-forge's" if isinstance(self._original.source, Conda) else "the official"
+        return f"{maker} TensorFlow {self.tensorflow} retargeted to the card, which takes minutes"
 
     @property
     def needs(self) -> Needs:
-        card = SpecifierSet(f"=={LOWEST_CAPABILITY}")
-        return Needs(capabilities=card, cpu_flag="avx", glibc=least_glibc(self.target))
+        return Needs(
+            capabilities=SpecifierSet(f"=={LOWEST_CAPABILITY}"),
+            cpu_flag="avx" if self._original.avx else "pni",
+            glibc=least_glibc(self.target),
+        )
+
+    @property
+    def _original(self) -> Tool:
+        return self.target.tools["tensorflow"]
 
     @property
     def download_bytes(self) -> int:
-        # The system's GCC spares the download of the pinned one.
-        tools = (tool for key, tool in self.target.tools.items() if key != "host-gcc")
+        # Unless there is a bridge to compile, the system's GCC spares the pinned one's download.
+        spared = None if self._original.bridge else "host-gcc"
+        tools = (tool for key, tool in self.target.tools.items() if key != spared)
         return download_size(tools, self.context.cache.downloads)
 
     def check(self) -> Iterable[Finding]:
@@ -69,7 +77,7 @@ class RetargetRoute(BuiltRoute[RetargetPlan]):
 
         with in_use(self.context.cache):
             inputs = gather(self.plan, self.context.sources)
-        return f"These match their checksums:\n  {inputs.wheel}\n  {inputs.compiler}"
+        return "\n  ".join(["These match their checksums:", *map(str, inputs.values())])
 
     def build(self, dist: Path) -> Path:
         from tfrevive.retarget.making import make_with_record
@@ -90,6 +98,7 @@ class RetargetRoute(BuiltRoute[RetargetPlan]):
     def fetch(self, mirror: Path) -> None:
         from tfrevive.mirror import save
         from tfrevive.mirror.packages import glibc_for
+        from tfrevive.retarget.conda_package import wheel_for_pip
         from tfrevive.retarget.making import gather
         from tfrevive.runtime.environment import pins_for
 
@@ -99,18 +108,16 @@ class RetargetRoute(BuiltRoute[RetargetPlan]):
             glibc_for(self.run_profile),
         )
         tools, pins = self.plan.target.tools, self.plan.inputs
-        release, name = tools["tensorflow"].number, pins["tensorflow"].file
+        release = self._original.number
         save.open_mirror(mirror)
         with in_use(cache):
             inputs = gather(self.plan, sources)
-            save.add_files({name: inputs.wheel, pins["ptx-compiler"].file: inputs.compiler}, mirror)
+            save.add_files({pins[key].file: file for key, file in inputs.items()}, mirror)
             others = (tool for tool in tools.values() if not tool.content)
             save.save_tools(others, cache, sources, mirror)
-            wanted = [
-                str(mirror / name),
-                *(pins_for(self.context.catalog, release) if release else []),
-            ]
-            save.save_packages(tools["python"], wanted, cache, sources, mirror, glibc)
+            with wheel_for_pip(self._original, mirror / pins["tensorflow"].file, cache) as wheel:
+                wanted = [str(wheel), *(pins_for(self.context.catalog, release) if release else [])]
+                save.save_packages(tools["python"], wanted, cache, sources, mirror, glibc)
             save.save_tf_revive(cache, sources, mirror, glibc)
 
 

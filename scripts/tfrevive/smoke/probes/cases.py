@@ -22,6 +22,8 @@ class Kernel(NamedTuple):
     build: Callable[..., Any]
     """Takes TensorFlow's first API and the placeholders, and gives a tensor or several."""
     tolerance: float = 0.0
+    may_refuse: bool = False
+    """Whether a card that works can lack it. An error then counts for nothing."""
 
     @property
     def title(self) -> str:

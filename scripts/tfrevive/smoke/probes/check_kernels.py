@@ -9,8 +9,10 @@ import sys
 import traceback
 from typing import Any, Callable, Dict, Iterator, List, Optional
 
+import cases_elementwise
 import cases_indexing
 import cases_layers
+import cases_libraries
 import cases_ordering
 import cases_reducing
 import check_tensorflow
@@ -32,6 +34,11 @@ FAMILIES: Dict[str, Callable[[], Iterator[Kernel]]] = {
     "atomics": cases_indexing.atomics,
     "pooling": cases_layers.pooling,
     "batch norm": cases_layers.batch_norm,
+    "elementwise": cases_elementwise.elementwise,
+    "FFT": cases_libraries.fft,
+    "Cholesky": cases_libraries.cholesky,
+    "sparse": cases_libraries.sparse,
+    "products": cases_libraries.products,
 }
 
 
@@ -70,11 +77,11 @@ def _try_kernel(kernel: Kernel, card: str, tally: Tally) -> None:
         for shape in kernel.shapes:
             # If the process dies, the last of these lines names the case.
             print(f"Case: {kernel.title} {list(shape)}", file=sys.stderr, flush=True)
-            fault = _fault(on_card, on_cpu, kernel.inputs(shape), kernel.tolerance)
+            fault = _fault(on_card, on_cpu, kernel.inputs(shape), kernel)
             tally.count(kernel, shape, fault)
 
 
-def _fault(on_card: Runner, on_cpu: Runner, inputs: List[Any], tolerance: float) -> Optional[str]:
+def _fault(on_card: Runner, on_cpu: Runner, inputs: List[Any], kernel: Kernel) -> Optional[str]:
     errors = v1().errors
     try:
         # A kernel on the CPU could work in the very memory that it is fed.
@@ -83,12 +90,14 @@ def _fault(on_card: Runner, on_cpu: Runner, inputs: List[Any], tolerance: float)
         traceback.print_exc()
         raise Unavailable("the CPU gave no result to compare with") from None
     try:
-        return difference(on_card(inputs), wanted, tolerance)
+        return difference(on_card(inputs), wanted, kernel.tolerance)
     except errors.UnimplementedError:
         raise Unavailable("no kernel for the card in this release") from None
     except errors.ResourceExhaustedError:
         raise Unavailable("the card ran out of memory") from None
     except errors.OpError as error:
+        if kernel.may_refuse and "blas" in error.message.lower():
+            raise Unavailable("cuBLAS refuses it on this card") from None
         return _summary(error)
 
 

@@ -16,7 +16,7 @@ CUDNN_PARTS = {
 
 
 def libraries() -> str:
-    names = os.environ["TF_REVIVE_LIBRARIES"].split()
+    names = os.environ["TF_REVIVE_LIBRARIES"].split(":")
     for name in names:
         try:
             library = ctypes.CDLL(name)
@@ -26,7 +26,7 @@ def libraries() -> str:
         for part in CUDNN_PARTS.get(name, ()):
             if getattr(library, f"cudnn{part}VersionCheck")():
                 raise Wrong(f"The part {part} of {name} is from another release of cuDNN.")
-    return f"Loaded {', '.join(names)}."
+    return f"Loaded {', '.join(map(os.path.basename, names))}."
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
-"""Compiles one PTX file with NVIDIA's library, which needs neither a card nor a kernel module.
+"""Compiles PTX files with NVIDIA's library, which needs neither a card nor a kernel module.
 
-Usage: compile_one.py LIBRARY PTX CUBIN OPTION...
+Usage: compile_files.py LIBRARY OPTIONS PTX RESULT [PTX RESULT]...
 
 It is a process of its own, so that the compiler's memory is given back and its crash is only an
-error. It imports nothing of tf-revive, since it is started hundreds of times.
+error. It imports nothing of tf-revive, since it is started a hundred times.
 """
 
 import ctypes
+import hashlib
+import os
 import signal
 import sys
 import time
@@ -14,6 +16,7 @@ import time
 # Added to the number of a failed system call's error, as the exit status.
 SYSTEM_ERROR = 100
 NO_INTERFACE = "The library has no function"
+TOOK = "Compiled in"
 
 
 def compile_ptx(library: str, ptx: bytes, options: list[str]) -> bytes:
@@ -36,22 +39,27 @@ def compile_ptx(library: str, ptx: bytes, options: list[str]) -> bytes:
 
     call("Create", ctypes.byref(job), ctypes.c_size_t(len(ptx)), ptx)
     call("Compile", job, len(options), (ctypes.c_char_p * len(options))(*map(str.encode, options)))
-    return fetch("CompiledProgram")
+    cubin = fetch("CompiledProgram")
+    call("Destroy", ctypes.byref(job))
+    return cubin
 
 
-def main(library: str, source: str, destination: str, *options: str) -> None:
-    """Prints the compiler's own CPU time, in seconds."""
+def main(library: str, options: str, *files: str) -> None:
+    """Prints the compiler's own CPU time for each, in seconds. A result starts with its sha256."""
     # Python would put Ctrl-C off until the compiler had finished.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with open(source, "rb") as file:
-        ptx, started = file.read(), time.process_time()
-    cubin = compile_ptx(library, ptx, list(options))
-    print(time.process_time() - started)
-    try:
-        with open(destination, "wb") as output:
-            output.write(cubin)
-    except OSError as error:
-        sys.exit(SYSTEM_ERROR + (error.errno or 0))
+    for source, result in zip(files[::2], files[1::2], strict=True):
+        with open(source, "rb") as file:
+            ptx, started = file.read(), time.process_time()
+        cubin = compile_ptx(library, ptx, options.split())
+        seconds = time.process_time() - started
+        try:
+            with open(source, "wb") as output:
+                output.write(hashlib.sha256(cubin).digest() + cubin)
+            os.replace(source, result)
+        except OSError as error:
+            sys.exit(SYSTEM_ERROR + (error.errno or 0))
+        print(TOOK, seconds, flush=True)
 
 
 if __name__ == "__main__":
