@@ -53,7 +53,7 @@ _KIND_KEYS = {
     "cuda": ("driver",),
     "cuda-runtime": ("driver",),
     "tensorflow-wheel": (
-        *("leaves-out", "does-nothing", "returns", "bridge"),
+        *("leaves-out", "does-nothing", "returns", "ptx", "bridge"),
         *("evidence", "glibc", "avx"),
     ),
     "ptx-compiler": ("library", "library-sha256"),
@@ -107,6 +107,7 @@ def read_tool(kind: str, label: str, entry: Table, earlier: Tool | None) -> Tool
         left_out=read_left_out(entry) if "leaves-out" in entry else tool.left_out,
         does_nothing=entry.texts("does-nothing") if "does-nothing" in entry else tool.does_nothing,
         returns=_answers(entry.table("returns")) if "returns" in entry else tool.returns,
+        ptx=entry.get("ptx", int) or tool.ptx,
         bridge=_bridge(entry, label, tool.bridge),
         avx=entry.need("avx", bool) if "avx" in entry else tool.avx,
     )
@@ -120,9 +121,8 @@ def _bridge(entry: Table, label: str, earlier: Bridge | None) -> Bridge | None:
     lock = _locks_of(entry) / f"pip-retarget-{label}.toml"
     if "bridge" not in entry:
         return replace(earlier, lock=lock) if earlier and "base" in entry else earlier
-    table = entry.table("bridge").allow(["ptx", "libdevice", "python", "requires"])
+    table = entry.table("bridge").allow(["libdevice", "python", "requires"])
     return Bridge(
-        ptx=table.need("ptx", int),
         libdevice=table.need("libdevice", str),
         python=table.get("python", str),
         requires=table.texts("requires"),

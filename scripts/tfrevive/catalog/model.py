@@ -168,8 +168,6 @@ class LeftOut:
 class Bridge:
     """What it takes to retarget a TensorFlow for CUDA 11, which then runs with CUDA 10.2."""
 
-    ptx: int
-    """The architecture that its PTX is for."""
     libdevice: str
     """The nvidia-wheels entry that has it."""
     python: str | None
@@ -269,9 +267,11 @@ class Tool:
     """The functions of an official wheel that retargeting makes return an OK status at once."""
     returns: Mapping[str, bool] = field(default_factory=dict)
     """Those that it makes give one answer."""
+    ptx: int = 35
+    """For a TensorFlow that is retargeted: the architecture that its PTX is for."""
     bridge: Bridge | None = None
     avx: bool = True
-    """For a TensorFlow that is retargeted: whether its host code needs AVX."""
+    """Whether its host code needs AVX."""
 
     def __str__(self) -> str:
         return f"{self.kind} {self.version}"

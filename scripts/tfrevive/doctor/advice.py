@@ -7,7 +7,7 @@ from typing import Literal
 
 from tfrevive.core.errors import Finding, errors_in
 from tfrevive.doctor.obstacles import obstacles, platform_finding
-from tfrevive.machine.cards import candidates, capability_of
+from tfrevive.machine.cards import candidates, capability_of, last_driver_of
 from tfrevive.machine.described import Machine
 from tfrevive.machine.profile import Card
 from tfrevive.routes.model import Route
@@ -46,7 +46,8 @@ def advise(ranking: Ranking) -> Advice:
     elif card := machine.unclear_card:
         advice = _unclear(card, ranking)
     else:
-        advice = Advice(ranking, *_verdict(ranking), [*_refusals(ranking), *_about_avx(ranking)])
+        about = [*_refusals(ranking), *_about_avx(ranking), *_about_driver(ranking)]
+        advice = Advice(ranking, *_verdict(ranking), about)
     findings = [*obstacles(machine), *advice.findings, *machine.findings]
     return replace(advice, findings=worth_showing(findings, machine))
 
@@ -127,6 +128,18 @@ def _refusals(ranking: Ranking) -> Iterator[Finding]:
                 " this system and CPU."
             )
             yield Finding("no-target", "error", cause, "Add a target with --toolchains FILE.")
+
+
+def _about_driver(ranking: Ranking) -> Iterator[Finding]:
+    """For a card that only its driver keeps from the route which it would have had."""
+    if not ranking.on_gpu or not (card := ranking.machine.main_card):
+        return
+    best = next(route for route in ranking.considered if route in ranking.on_gpu)
+    if best is not ranking.on_gpu[0] and best.driver_faults:
+        branch = f"branch {last}" if (last := last_driver_of(card)) else "the current release"
+        cause = f"With a newer driver, the {card.name} could have TensorFlow {best.tensorflow}."
+        cure = f"Install {branch} of NVIDIA's driver, and then use --route {best.name}"
+        yield Finding("newer-driver", "warning", cause, cure)
 
 
 def _about_avx(ranking: Ranking) -> Iterator[Finding]:

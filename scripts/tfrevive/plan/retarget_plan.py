@@ -17,7 +17,13 @@ from tfrevive.plan.builder_rules import check_cache_path, check_system
 from tfrevive.plan.compatibility import check_tools
 from tfrevive.plan.layout import Layout
 from tfrevive.plan.plan import Plan, tool_rows
-from tfrevive.plan.profile_rules import SYSROOT_GLIBC, check_gpu, check_needs, check_platform
+from tfrevive.plan.profile_rules import (
+    SYSROOT_GLIBC,
+    check_gpu,
+    check_needs,
+    check_platform,
+    reaches,
+)
 from tfrevive.plan.resolve import DEFAULT_TARGET
 from tfrevive.plan.retarget_tools import (
     OLDEST_COMPILER,
@@ -62,11 +68,11 @@ class RetargetPlan(Plan):
         """It depends on no path and no machine, as nothing else in the wheel does."""
         inputs = [pin.sha256 for pin in self.inputs.values()]
         wheel = self.target.tools["tensorflow"]
-        changes: list[object] = [wheel.does_nothing, wheel.returns]
+        changes: list[object] = [wheel.ptx, wheel.does_nothing, wheel.returns]
         if wheel.bridge:
             source = sorted(sha256_of(file) for file in BRIDGE_SOURCE.glob("*.*"))
             gcc = self.target.tools["host-gcc"].digest
-            changes += [wheel.bridge.ptx, wheel.bridge.requires, source, gcc]
+            changes += [wheel.bridge.requires, source, gcc]
         return "0" + fingerprint(METHOD_VERSION, inputs, changes, self.target.capabilities)[:8]
 
     @property
@@ -106,7 +112,7 @@ def make_retarget_plan(
         *check_cache_path(cache.root),
         *check_tools(catalog, target, cache.tools, None),
         *(_running(target, run_profile) if run_profile else ()),
-        *check_compiler(compiler, driver),
+        *(_driver_for_bridge(target, driver) or check_compiler(compiler, driver)),
         *_cautions(target),
     ]
     room = (machine.available_mb or machine.memory_mb) - OWN_MEMORY_MB
@@ -138,6 +144,16 @@ def _running(target: Target, profile: Profile) -> list[Finding]:
         *check_needs(profile, least_glibc(target), None),
     ]
     return check_platform(target, profile) or [*needs, *check_cards(target, profile)]
+
+
+def _driver_for_bridge(target: Target, driver: str | None) -> list[Finding]:
+    """Otherwise, minutes of work would come before the refusal."""
+    wheel, oldest = target.tools["tensorflow"], target.tools["cuda"].driver
+    if not (wheel.bridge and driver and oldest) or reaches(driver, oldest):
+        return []
+    cause = f"TensorFlow {wheel.version} needs CUDA 10.2, and so driver {oldest}, not {driver}."
+    cure = "Install branch 470 of NVIDIA's driver. `invoke doctor` lists the routes for this one."
+    return [Finding("driver-too-old", "error", cause, cure)]
 
 
 def _avx(target: Target, profile: Profile, whose: str) -> Iterator[Finding]:

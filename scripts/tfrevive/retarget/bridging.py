@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from tfrevive.core.elf import NEEDED, Elf
 from tfrevive.core.process import Argv, clean_environment, run
 from tfrevive.plan.retarget_plan import BRIDGE_SOURCE
 
@@ -16,7 +17,7 @@ class Span(NamedTuple):
     """One library of the bridge."""
 
     name: str
-    below: str
+    below: str | None
     functions: str
     """A pattern for the start of their names."""
     not_supported: int
@@ -24,6 +25,9 @@ class Span(NamedTuple):
     @property
     def stem(self) -> str:
         return self.name.removeprefix("lib").partition(".")[0]
+
+    def has(self, function: str) -> bool:
+        return bool(re.match(f"{self.functions}[A-Z]", function))
 
 
 # cuFFT, cuRAND and cuDNN have the same names and interfaces in both releases.
@@ -33,8 +37,19 @@ SPANS = (
     Span("libcublasLt.so.11", "libcublasLt.so.10", "cublasLt", 15),
     Span("libcusolver.so.11", "libcusolver.so.10", "cusolver", 9),
     Span("libcusparse.so.11", "libcusparse.so.10", "cusparse", 10),
+    # Without this one, the profiler would open 10.2's, whose records have not been compared.
+    Span("libcupti.so.11.2", None, "cupti", 27),
 )
-FUNCTION = re.compile(f"(?:{'|'.join(span.functions for span in SPANS)})[A-Z]\\w*".encode())
+# TensorFlow opens those when it needs them. conda-forge's links this one.
+NCCL = Span("libnccl.so.2", None, "nccl", 5)
+_STUB = re.compile(f"(?:{'|'.join(span.functions for span in SPANS)})[A-Z]\\w*".encode())
+
+
+def wanted_by(library: Elf) -> frozenset[str]:
+    """The functions that it could ask the bridge for: it has a stub for each that it looks up."""
+    linked = library.imported_symbols() if NCCL.name in library.dynamic(NEEDED) else ()
+    stubs = (symbol.name for symbol in library.symbols(_STUB) if symbol.section)
+    return frozenset([*stubs, *filter(NCCL.has, linked)])
 
 
 def same_functions() -> set[str]:
@@ -63,17 +78,17 @@ def build_bridge(
         f"#define DEEP_STACK_BYTES {max(stacks.values(), default=0)}\n"
     )
     others = sorted({*stubs} - same_functions())
-    for span in SPANS:
+    spans = [*SPANS, *([NCCL] if any(map(NCCL.has, stubs)) else [])]
+    for span in spans:
         # The linker only needs the names of the libraries that this one depends on.
-        for name in (needed := [span.below, "libdl.so.2"]):
+        for name in (needed := [span.below, "libdl.so.2"] if span.below else []):
             call(["empty.c", f"-Wl,-soname,{name}", "-o", name])
-        refused = (name for name in others if re.match(f"{span.functions}[A-Z]", name))
         # A refusal gives way to a translation of the same name.
         lines = ['#include "bridge.h"', "int tf_revive_bridge;"]
-        lines += (f"__attribute__((weak)) REFUSE({name})" for name in refused)
+        lines += (f"__attribute__((weak)) REFUSE({name})" for name in others if span.has(name))
         (folder / "refusals.c").write_text("\n".join([*lines, ""]))
         macros = [f'-DBELOW="{span.below}"', f"-DNOT_SUPPORTED={span.not_supported}"]
         sources: Argv = ["-I.", "-I", BRIDGE_SOURCE, *BRIDGE_SOURCE.glob(f"{span.stem}.c")]
         link = ["-specs=specs", f"-Wl,-soname,{span.name},--no-as-needed", *needed]
         call([*macros, *sources, "refusals.c", *link, "-o", span.name])
-    return {span.name: folder / span.name for span in SPANS}
+    return {span.name: folder / span.name for span in spans}

@@ -39,7 +39,7 @@ class Kernel:
     """If it recurses: the stack that it takes, and that each function takes for one call."""
     launch_bounds: tuple[bytes, ...]
     parameters: frozenset[bytes]
-    """The place and the size of each."""
+    """The number and the size of each. The driver puts each where the cubin says."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,12 @@ def read_cubin(data: bytes) -> Cubin:
             launch_bounds=tuple(
                 attribute for kind, attribute in own if kind in (_LAUNCH_BOUND, _REQUIRED_BLOCK)
             ),
-            parameters=frozenset(value for kind, value in own if kind == _PARAMETER),
+            parameters=frozenset(
+                # Its place depends on the architecture, if it must be aligned to 64 bytes or more.
+                value[:6] + value[8:]
+                for kind, value in own
+                if kind == _PARAMETER
+            ),
         )
 
     return Cubin(

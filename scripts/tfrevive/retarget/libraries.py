@@ -10,7 +10,7 @@ from tfrevive.core.elf import MAGIC, ByteReader, Elf
 from tfrevive.package.fatbin import containers_in
 from tfrevive.package.writing import Edit
 from tfrevive.package.zip_member import open_member
-from tfrevive.retarget.bridging import FUNCTION
+from tfrevive.retarget.bridging import wanted_by
 from tfrevive.retarget.conversion import Converted
 from tfrevive.retarget.cubin import kernel_names
 from tfrevive.retarget.host_code import (
@@ -24,7 +24,7 @@ from tfrevive.retarget.host_code import (
     version_query,
 )
 from tfrevive.retarget.modules import Module, modules_in
-from tfrevive.retarget.ptx import OLD, cannot
+from tfrevive.retarget.ptx import cannot
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,14 +58,13 @@ def libraries_in(
     archive: zipfile.ZipFile, source: ByteReader, official: Tool, newer_cards: Sequence[int]
 ) -> Iterator[Library]:
     """Those with GPU code or with the minimum capability, whatever they are called."""
-    bridge = official.bridge
     for info in archive.infolist():
         with archive.open(info) as stream:
             if stream.read(len(MAGIC)) != MAGIC:
                 continue
         member = open_member(source, info)
         name, file = info.filename, Elf(member)
-        modules = list(modules_in(name, file, bridge.ptx if bridge else OLD, newer_cards))
+        modules = list(modules_in(name, file, official.ptx, newer_cards))
         if not (gate := lowered_gate(name, file)) and not modules:
             continue
         library = Library(
@@ -81,16 +80,17 @@ def libraries_in(
                 if (edits := emptied(file, function, answer))
             },
         )
-        if bridge:
+        if official.bridge:
             compiled = listed_as_compiled(file, _architectures(archive)) if gate else []
             yield replace(
                 library,
                 for_bridge=[*own_folder_first(file), *compiled, *plain_xla_refusal(file)],
-                stubs=frozenset(stub.name for stub in file.symbols(FUNCTION) if stub.section),
+                stubs=wanted_by(file),
             )
         else:
             uses_cub = any(CUB_KERNEL.encode() in module.original.content() for module in modules)
-            yield replace(library, query=version_query(name, file, uses_cub) if modules else None)
+            query = version_query(name, file, uses_cub, official.ptx) if modules else None
+            yield replace(library, query=query)
 
 
 def _answers(official: Tool) -> dict[str, bool | None]:

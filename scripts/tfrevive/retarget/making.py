@@ -23,7 +23,7 @@ from tfrevive.retarget.conversion import Converted, convert_all
 from tfrevive.retarget.host_code import ASKS_VERSION
 from tfrevive.retarget.libraries import Library, excuse_for, libraries_in, require_found
 from tfrevive.retarget.modules import Module
-from tfrevive.retarget.ptx import OLD, cannot
+from tfrevive.retarget.ptx import cannot
 from tfrevive.retarget.python_code import new_files
 from tfrevive.toolchain.provide import provide, show_licences
 from tfrevive.toolchain.single_file import obtain
@@ -97,7 +97,7 @@ def make_wheel(
             with step("Compiling the bridge to CUDA 10.2"):
                 stubs = {stub for library in libraries for stub in library.stubs}
                 gcc = plan.layout.program("host-gcc")
-                bridge = build_bridge(gcc, stubs, official.bridge.ptx, stacks, folder)
+                bridge = build_bridge(gcc, stubs, official.ptx, stacks, folder)
                 files = new_files(archive, bridge, inputs["libdevice"])
         elif stacks:
             raise cannot(f"These kernels recurse with larger stack frames:\n{listed([*stacks])}")
@@ -175,7 +175,7 @@ def notice(plan: RetargetPlan, changed: Sequence[str]) -> str:
         f"This is not an official TensorFlow wheel. tf-revive made it from {wheel.file} (sha256"
         f" {wheel.sha256}) with NVIDIA's {compiler.file} (sha256 {compiler.sha256}).",
         "Its GPU code is recompiled for compute capability 3.0, its minimum capability is lowered"
-        f" to 3.0, and {ASKS_VERSION} reports {(official.bridge.ptx if official.bridge else OLD) / 10} for it."
+        f" to 3.0, and {ASKS_VERSION} reports {official.ptx / 10} for it."
         f" It is experimental{', and needs a CPU with AVX' if official.avx else ''}.",
         *(bridged if official.bridge else ()),
         *(f"{omission.name} is left out. {omission.because}" for omission in official.left_out),

@@ -134,9 +134,16 @@ def rank(request: Request, context: Context) -> Ranking:
         if route and route.target.backend in backends and _has_release(route, releases):
             findings = [*_unmet(route, request), *route.check()]
             routes.append(replace(route, findings=list(dict.fromkeys(findings))))
-    # An entry's own release is the one that has been tried. The catalogue's order settles the rest.
-    routes.sort(key=lambda route: (route.tier, bool(route.settings), -route.made_for))
-    return Ranking(machine, context, routes)
+    return Ranking(machine, context, sorted(routes, key=_preference))
+
+
+def _preference(route: Route) -> tuple[float, ...]:
+    """An entry's own release is the one that has been tried. The catalogue's order settles the rest.
+
+    Another release is best given to the entry with the plainest name, which names none itself.
+    """
+    changed = bool(route.settings)
+    return route.tier, changed, -route.made_for, len(route.name) * changed
 
 
 def _has_release(route: Route, releases: SpecifierSet) -> bool:

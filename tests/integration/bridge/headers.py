@@ -6,6 +6,7 @@ debugging information of CuPy's build for 10.2, and the functions from TensorFlo
 """
 
 import re
+import sys
 import tarfile
 import zipfile
 from io import BytesIO
@@ -21,6 +22,17 @@ HERE = Path(__file__).parent
 # The checksums were computed from the files.
 CUPY_SHA256 = "19a73ca8f0d69b7502301fa26c6da72e6a6f0d67fb52c7aeb01eeaf56aff747b"
 CUDA_11_2_SHA256 = "412b4900e53de43f020a8d0d362f68576f8ac5433d132a3de9d2d303d67f3a96"
+CUDNN_8_2_SHA256 = "7cc76d089dd933f38c1218e4ea27e40b677a5b0200514b6b4ae8d12ca013975c"
+_FETCH_CUDNN = """
+import sys
+from pathlib import Path
+from tfrevive.catalog.locks import Pin
+from tfrevive.toolchain.download import fetch
+from tfrevive.toolchain.sources import Sources
+name, channel = "cudnn-8.2.1.32-h86fa8c9_0.tar.bz2", "conda-forge/linux-64"
+pin = Pin(file=name, sha256=sys.argv[2], checksum_from="computed", channel=channel)
+fetch([pin], Path(sys.argv[1]), Sources())
+"""
 _CUPY_MODULES = r".*/(runtime|cublas|cusolver|cusparse|cufft|curand)\.cpython.*\.so"
 # TensorFlow uses its stubs of cuFFT 10.0 for every later CUDA.
 _STUBS = r".*/tsl/cuda/((cuda_runtime|cublas|cusolver_dense|cusparse|curand)_10_2|cufft_10_0)\.inc"
@@ -80,3 +92,15 @@ def cuda_11_2():
         package.unlink()
 
     return part("cuda-headers-11.2", make) / "usr/include"
+
+
+def cudnn_8_2():
+    """The folder of the headers that conda-forge's TensorFlow 2.6.2 was compiled with."""
+
+    def make(folder):
+        sh(sys.executable, "-c", _FETCH_CUDNN, folder, CUDNN_8_2_SHA256)
+        (package,) = folder.glob("*.tar.bz2")
+        sh("tar", "xf", package, "include", cwd=folder)
+        package.unlink()
+
+    return part("cudnn-headers-8.2", make) / "include"

@@ -1,30 +1,26 @@
 """Runs rewritten PTX beside its original, on any NVIDIA card of capability 3.5 or more.
 
 The card's own driver compiles both. So this tests the rewrite, and not the machine code for 3.0.
-These tests have not yet run on a card, so a failure can be a fault of their own.
 """
 
-import multiprocessing
 import random
 import re
 import struct
 import zipfile
-from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 
 import pytest
 
-from tests.integration.card import comparing, driver
+from tests.integration.card import comparing, driver, rule_cases
 from tests.integration.card.driver import Launch, Memory
 from tests.integration.parts import official_wheel, part
+from tests.support.plans import CATALOG
 from tfrevive.core.elf import open_reader
-from tfrevive.machine.resources import usable_cores
 from tfrevive.retarget.libraries import libraries_in
-from tfrevive.retarget.ptx import OLD
 
 pytestmark = pytest.mark.long
 
-RELEASES = {"2.2.3": 240, "2.1.4": 232, "1.15.5": 234}
+RELEASES = {"2.10.1": 2141, "2.2.3": 240, "2.1.4": 232, "1.15.5": 234}
 THREADS = 4096
 EDGES = [0, 1, 2, 2**31 - 1, 2**31, 2**32 - 1, 2**32, 2**63 - 1, 2**63, 2**64 - 2, 2**64 - 1]
 # %own is a thread's place in the second buffer, and %shared its slot in the first.
@@ -52,31 +48,15 @@ ret;
 """
 
 
-@pytest.fixture(scope="module")
-def card():
-    """Processes that use the card, so that a kernel that hangs or crashes does not end pytest."""
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, context) as pool:
-        # A skip even in CI, unlike any other missing part: no registry can supply a card.
-        try:
-            name, capability, memory = pool.submit(driver.open_card).result()
-        except driver.Refused as reason:
-            pytest.skip(f"there is no NVIDIA card to use: {reason}")
-    if capability < OLD:
-        pytest.skip(f"{name} cannot run the original code")
-    print(f"\nOn {name}")
-    # A gigabyte of the card's memory for each.
-    with ProcessPoolExecutor(max(1, min(usable_cores(), memory >> 30)), context) as pool:
-        yield pool
-
-
 def modules_of(release):
     """Files of PTX, the longest first."""
 
     def make(folder):
         wheel = official_wheel(release)
         with zipfile.ZipFile(wheel) as archive, open_reader(wheel) as source:
-            libraries = libraries_in(archive, source, [], [])
+            libraries = libraries_in(
+                archive, source, CATALOG.tools["tensorflow-wheel"][release], []
+            )
             pieces = [it.ptx for library in libraries for it in library.modules if it.ptx]
         for number, piece in enumerate(pieces):
             (folder / f"{number:03}.ptx").write_bytes(piece.content().rstrip(b"\0"))
@@ -113,6 +93,19 @@ def load_case(form, source):
 
     wanted = b"".join(stored(16 * (thread + 1)) for thread in range(THREADS))
     return KERNEL.format(stride=16, body="\n".join(lines)).encode(), wanted
+
+
+def require_capability(card, release):
+    needed = CATALOG.tools["tensorflow-wheel"][release].ptx
+    if card.submit(driver.open_card).result()[1] < needed:
+        pytest.skip(f"the card cannot run the original code of {release}")
+
+
+@pytest.mark.parametrize("form", ["original", "rewritten"])
+def test_each_rule_gives_numpys_answers(card, form):
+    """With the original, this shows that numpy's answers are the real instructions' too."""
+    require_capability(card, "2.10.1")
+    assert card.submit(rule_cases.wrong_cases, form).result() == {}
 
 
 def test_each_form_of_load_gives_the_same_bits(card):
@@ -170,12 +163,13 @@ def test_the_loop_is_an_atomic_maximum(card, result, slots, order):
     assert not is_atomic_maximum(card, new.replace(b"max.u64", b"max.s64"), firsts, values)
     if slots < 32:
         # The threads of one warp compete, so some must lose.
-        no_retry = re.sub(rb"@%revive_lost .*", b"", new)
+        no_retry = re.sub(rb"@%revive_lost [^;]*;", b"", new)
         assert not is_atomic_maximum(card, no_retry, firsts, values)
 
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_real_kernels_give_the_same_bytes(card, release):
+    require_capability(card, release)
     results = [
         it for some in card.map(comparing.compare_kernels, modules_of(release)) for it in some
     ]
@@ -189,6 +183,7 @@ def test_real_kernels_give_the_same_bytes(card, release):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_every_module_loads_in_both_forms(card, release):
+    require_capability(card, release)
     kernels = list(card.map(comparing.load_both, modules_of(release)))
     print(f"{release}: {len(kernels)} modules with {sum(kernels)} kernels loaded")
     assert len(kernels) == RELEASES[release]

@@ -104,6 +104,19 @@ DOES_NOTHING(cublasLtDestroy)
 
 FOR_EACH_TYPE(PRODUCTS)
 
+// TensorFlow scales an inverse FFT with these.
+#define SCALING(name, Factor, T)                                                        \
+  AS_DECLARED(name, cublasHandle_t, int count, const Factor* factor, T* x, int step) {  \
+    auto turn = take_turn();                                                            \
+    for (; count--; x += step) blend(*x, read(*factor), read(*x), 0);                   \
+    return 0;                                                                           \
+  }
+
+SCALING(cublasSscal_v2, float, float)
+SCALING(cublasDscal_v2, double, double)
+SCALING(cublasCsscal_v2, float, cuComplex)
+SCALING(cublasZdscal_v2, double, cuDoubleComplex)
+
 // It stores half precision, and computes in single.
 AS_DECLARED(cublasSgemmEx, SHAPE, const float* alpha, const void* a, cudaDataType a_type, int lda,
             const void* b, cudaDataType b_type, int ldb, const float* beta, void* c,

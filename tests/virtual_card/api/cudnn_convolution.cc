@@ -6,6 +6,7 @@ namespace {
 // TensorFlow times each algorithm that is on offer, so only one is.
 constexpr int kOnlyAlgorithm = 1;
 constexpr int kCrossCorrelation = 1;
+constexpr int kRelu = 1, kIdentity = 5;
 
 // Calls work(x, w, y) with the three values of every product in y = sum of x * w.
 template <class Work>
@@ -81,4 +82,25 @@ STAND_IN(cudnnConvolutionBackwardFilter, Handle, void* alpha, Descriptor x_shape
   Tensor dw = Tensor::of_filter(w_shape, dw_data).cleared();
   for_each_product(convolution, x, dw, dy, [](double x, double& dw, double dy) { dw += x * dy; });
   return dw.store(alpha, beta);
+}
+
+// y = activation(alpha * (x convolved with w) + z_factor * z + bias), with no z.
+STAND_IN(cudnnConvolutionBiasActivationForward, Handle, float* alpha, Descriptor x_shape,
+         void* x_data, Descriptor w_shape, void* w_data, Descriptor convolution, int algorithm,
+         void* workspace, size_t, float* z_factor, Descriptor, void* z, Descriptor bias_shape,
+         void* bias_data, Descriptor activation, Descriptor y_shape, void* y_data) {
+  int mode, nan_wins;
+  double limit;
+  call_real_cudnn("cudnnGetActivationDescriptor", activation, &mode, &nan_wins, &limit);
+  if (*alpha != 1 || *z_factor || (mode != kRelu && mode != kIdentity)) return kNotSupported;
+  auto turn = take_turn();
+  note_use("cuDNN convolution with its activation");
+  Tensor x = Tensor::of(x_shape, x_data), w = Tensor::of_filter(w_shape, w_data);
+  Tensor y = Tensor::of(y_shape, y_data).cleared(), bias = Tensor::of(bias_shape, bias_data);
+  for_each_product(convolution, x, w, y, [](double x, double w, double& y) { y += x * w; });
+  for_each_index(y.sizes, [&](const Index& index) {
+    y[index] += bias.values[index[1]];
+    if (mode == kRelu && y[index] < 0) y[index] = 0;
+  });
+  return y.store();
 }

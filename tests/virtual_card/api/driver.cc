@@ -193,6 +193,7 @@ CUresult cuMemFreeHost(void* address) {
 }
 
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute name, CUdeviceptr) {
+  if (name == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) return cuCtxGetDevice(static_cast<int*>(value));
   if (name != CU_POINTER_ATTRIBUTE_CONTEXT) return CUDA_ERROR_NOT_SUPPORTED;
   return give(static_cast<CUcontext*>(value), &current_card());
 }
@@ -213,6 +214,13 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream) {
   return cuMemcpyDtoH(to, from, bytes);
 }
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream) {
+  return cuMemcpyDtoD(to, from, bytes);
+}
+CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext, CUdeviceptr from, CUcontext, size_t bytes) {
+  return cuMemcpyDtoD(to, from, bytes);
+}
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext, CUdeviceptr from, CUcontext, size_t bytes,
+                           CUstream) {
   return cuMemcpyDtoD(to, from, bytes);
 }
 CUresult cuMemsetD8(CUdeviceptr to, uint8_t value, size_t count) { return fill(to, value, count); }

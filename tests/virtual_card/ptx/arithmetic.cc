@@ -95,13 +95,22 @@ void absolute(const Step& step) {
   step.on_integers([]<class T>(T a) { return T(a < 0 ? -a : a); });
 }
 
+// Of two zeros, the one with a minus is the lesser.
+template <class T>
+bool is_less(T a, T b) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (a == b) return std::signbit(a) && !std::signbit(b);
+  }
+  return a < b;
+}
+
 // Beside a NaN, the other operand wins.
 void minimum(const Step& step) {
-  step.on_numbers([](auto a, auto b) { return b < a || a != a ? b : a; });
+  step.on_numbers([](auto a, auto b) { return is_less(b, a) || a != a ? b : a; });
 }
 
 void maximum(const Step& step) {
-  step.on_numbers([](auto a, auto b) { return b > a || a != a ? b : a; });
+  step.on_numbers([](auto a, auto b) { return is_less(a, b) || a != a ? b : a; });
 }
 
 void compare(const Step& step) {

@@ -23,7 +23,7 @@ enum { RTLD_LAZY = 1, RTLD_NOLOAD = 4, STANDARD_ERROR = 2 };
 
 /* NOT_SUPPORTED is the status by which this library says so. */
 static inline int refuse(const char *what) {
-  dprintf(STANDARD_ERROR, "tf-revive: %s is not supported, since this card needs CUDA 10.2.\n", what);
+  dprintf(STANDARD_ERROR, "tf-revive: %s is not supported on a 3.0 card.\n", what);
   return NOT_SUPPORTED;
 }
 

@@ -4,7 +4,7 @@ Each step imports what it alone uses, so that `doctor` and `plan` need not wait 
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -15,12 +15,14 @@ from tfrevive.core.console import say
 from tfrevive.core.errors import BadInput, Finding
 from tfrevive.core.files import locked
 from tfrevive.machine.cards import LOWEST_CAPABILITY, within_reach
+from tfrevive.machine.described import Machine
+from tfrevive.machine.march import best_march
 from tfrevive.machine.profile import Profile
 from tfrevive.package.record import UNPROVEN, intact, move_up, results_folder
 from tfrevive.plan.resolve import DEFAULT_TARGET
 from tfrevive.plan.retarget_plan import RetargetPlan, check_cards, least_glibc, make_retarget_plan
 from tfrevive.routes.built import BuiltRoute
-from tfrevive.routes.model import Needs, Tier
+from tfrevive.routes.model import Context, Needs, Route, Tier
 from tfrevive.toolchain.space import download_size
 
 
@@ -28,6 +30,17 @@ from tfrevive.toolchain.space import download_size
 class RetargetRoute(BuiltRoute[RetargetPlan]):
     tier = Tier.MINUTES
     kind = "retarget"
+
+    @classmethod
+    def offer(
+        cls, context: Context, machine: Machine, name: str, releases: SpecifierSet
+    ) -> Route | None:
+        route = super().offer(context, machine, name, releases)
+        if not route or not machine.lacks_avx or route.needs.cpu_flag == "avx":
+            return route
+        # As with a ready build, that is the CPU on which it is tried.
+        march = best_march(machine.profile.cpu_flags)
+        return replace(route, target=replace(route.target, march=march))
 
     @property
     def way(self) -> str:

@@ -97,6 +97,7 @@ def _mostly_zeros(random: Any, shape: Shape, dtype: str) -> Any:
 
 
 def _sparse_product(tf: Any, sparse: Any, places: Any, dense: Any) -> Any:
+    places.set_shape([None, 2])
     matrix = tf.raw_ops.DenseToCSRSparseMatrix(dense_input=sparse, indices=places)
     return tf.raw_ops.SparseMatrixMatMul(a=matrix, b=dense)
 

@@ -22,7 +22,8 @@ def model_with(random: Any) -> Any:
         layers.Conv2D(4, 3, padding="same", use_bias=False),
         layers.BatchNormalization(momentum=0.5),
         layers.Activation("relu"),
-        layers.Conv2D(4, 3, padding="same"),
+        # Later releases have cuDNN do this one, its bias and its activation in one call.
+        layers.Conv2D(4, 3, padding="same", activation="relu"),
         layers.MaxPooling2D(),
         layers.Reshape((SIDE // 2, SIDE // 2 * 4)),
         layers.LSTM(8),

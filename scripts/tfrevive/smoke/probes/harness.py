@@ -39,6 +39,11 @@ def pattern(rows: int, columns: int) -> List[List[float]]:
     return [[(7 * r + 3 * c * c + 1) % 11 / 5 - 1 for c in range(columns)] for r in range(rows)]
 
 
+def both_ends(message: str) -> str:
+    """TensorFlow can put a whole traceback between the start of a message and its cause."""
+    return message if len(message) <= 600 else f"{message[:200]} [...] {message[-400:]}"
+
+
 def record(results: str, name: str, ok: bool, detail: str) -> None:
     with open(results, "a") as file:
         print(json.dumps({"name": name, "ok": ok, "detail": detail}), file=file)
@@ -53,7 +58,7 @@ def main(checks: Dict[str, Callable[[], str]]) -> None:
             ok, detail = False, str(error)
         except Exception as error:
             traceback.print_exc()
-            ok, detail = False, f"{type(error).__name__}: {str(error).strip()[:400]}"
+            ok, detail = False, f"{type(error).__name__}: {both_ends(str(error).strip())}"
         record(results, name, ok, detail)
         if not ok and name in ("import", "device"):
             break
