@@ -30,6 +30,7 @@ def test_every_pin_says_where_its_checksum_is_from():
         assert all(pin.checksum_from.startswith(wanted) for pin in tool.pins), tool
     locks = {tool.source.lock for tool in tools if isinstance(tool.source, Conda)}
     locks |= {ready.lock for ready in load_catalog().ready.values() if ready.lock.exists()}
+    locks |= {tool.bridge.lock for tool in tools if tool.bridge and tool.bridge.lock.exists()}
     assert locks == set((PROJECT / "locks").iterdir())
     assert not any("://" in lock.read_text() for lock in locks)
 

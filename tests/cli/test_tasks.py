@@ -24,8 +24,9 @@ def invoke(tmp_path, server):
 def test_targets(invoke):
     listed = json.loads(invoke("targets", "--json").stdout)
     assert [target["name"] for target in listed] == [
-        *("cc30", "cc30-retarget", "cc30-tf2.1", "cc30-tf1.15"),
-        *("cc30-retarget-tf2.1", "cc30-retarget-tf1.15", "cc30-tf2.4", "cc35", "cpu-noavx"),
+        *("cc30", "cc30-retarget-tf2.10", "cc30-retarget", "cc30-tf2.1", "cc30-tf1.15"),
+        *("cc30-retarget-tf2.1", "cc30-retarget-tf1.15", "cc30-retarget-tf2.6"),
+        *("cc30-tf2.4", "cc35", "cpu-noavx"),
         *("sycl", "macos-cc30", "demo"),
     ]
     assert "Never built in full" in listed[0]["evidence"]

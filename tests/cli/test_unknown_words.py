@@ -89,7 +89,7 @@ def test_each_way_in(argv, tmp_path):
         ("cc30 cuda=10.3", "'10.2.89'"),
         ("cc30 python=3.99", "'3.11."),
         ("cc30 tensorflow=2.3.99", "'2.3."),
-        ("cc30-retarget tensorflow=2.10", "'2.2.3'"),
+        ("cc30-retarget tensorflow=2.10.0", "'2.10.1'"),
     ],
 )
 def test_an_unknown_version(words, guess):

@@ -123,7 +123,14 @@ def test_a_mention_of_another_release_is_no_clue(notice):
 @pytest.mark.parametrize(
     ("target", "settings", "expected"),
     [
-        ("cc30-tf2.1", ["host-gcc=11"], ["build --target cc30-tf2.1"]),
+        (
+            "cc30-tf2.1",
+            ["host-gcc=11"],
+            [
+                "build --target cc30-tf2.1",
+                "install --into tensorflow-env --route cc30-retarget-tf2.6 --gpu 3.0 --cpu x86-64",
+            ],
+        ),
         (
             "cc35",
             [],

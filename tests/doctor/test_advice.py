@@ -57,19 +57,17 @@ def test_a_quadro_k600_without_avx_on_the_machine_itself():
     assert "no-avx" in ids(advice)
 
 
-def test_retargeting_leads_with_avx_and_a_cpu_without_it_is_sent_to_the_source():
+def test_retargeting_leads_with_avx_and_without():
     advice = answer(profiled("gtx-780m-laptop"))
-    assert " ".join(advice["next"]).endswith("--route cc30-retarget --profile p.toml")
+    assert " ".join(advice["next"]).endswith("--route cc30-retarget-tf2.10 --profile p.toml")
     assert "cc30-retarget" in advice["alternatives"]
     assert re.search("cc30-retarget.*AVX.*experimental", advice["summary"])
     older = answer(profiled("gtx-780m-laptop", driver="410.104"))["findings"]
     assert any("Retargeting needs driver 418 or later, not 410.104" in f["cause"] for f in older)
 
     advice = answer(profiled("quadro-k600-no-avx"))
-    assert "cc30 from source" in next(
-        f["cure"] for f in advice["findings"] if f["id"] == "needs-avx"
-    )
-    assert "retarget" not in str({**advice, "findings": ()})
+    assert " ".join(advice["next"]).endswith("--route cc30-retarget-tf2.6 --profile p.toml")
+    assert "tf2.10" not in str(advice)
     assert "retarget" not in str(answer(profiled("tesla-k80", cpu_flags=NO_AVX)))
 
 
@@ -93,7 +91,7 @@ def test_the_answer_owns_up_to_the_cpu_an_experiment_or_a_driver_to_install():
 
     assert "on the CPU alone" in opening(profiled("fermi-gtx-580"))
     assert "experimental route cc30-retarget" in opening(profiled("gtx-780m-laptop"))
-    assert "hours" in opening(profiled("quadro-k600-no-avx"))
+    assert "hours" in opening(profiled("gt-650m-mac"))
     assert "Install branch 470" in opening(profiled("tesla-k80", driver=None))
 
 

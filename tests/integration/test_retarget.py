@@ -1,4 +1,4 @@
-"""cc30-retarget from an empty cache, with the real wheel and NVIDIA's real compiler.
+"""Retargeting from an empty cache, with the real wheels and NVIDIA's real compiler.
 
 Debian's copy of the compiler takes the place of this machine's driver, and the card is virtual.
 """
@@ -19,6 +19,7 @@ import pytest
 
 from tests.docs.pages import README, steps
 from tests.integration import retargeted
+from tests.integration.bridge.running import outcomes_of
 from tests.integration.inspecting import record_of, statuses
 from tests.integration.parts import official_wheel, ptx_compiler
 from tests.integration.using import (
@@ -35,16 +36,11 @@ from tests.support.machines import assert_it_learned, profile
 from tests.support.needs import program
 from tests.support.wheel_record import assert_record_is_right
 from tests.virtual_card.machine import Card, VirtualMachine
-from tfrevive.core.cache import create_cache
 from tfrevive.core.elf import Elf, InMemory
-from tfrevive.core.errors import ReviveError
 from tfrevive.core.files import remove_tree, sha256_of
 from tfrevive.package.fatbin import CUBIN, PTX, containers_in
-from tfrevive.retarget.conversion import compiler_for
-from tfrevive.retarget.cubin import read_cubin
 from tfrevive.retarget.modules import Piece, modules_in
-from tfrevive.retarget.ptx import rewrite
-from tfrevive.smoke.card_kernels import FAMILIES
+from tfrevive.smoke.card_kernels import BRIDGE_FAMILIES, FAMILIES
 
 TARGET = "--target=cc30-retarget"
 CHANGED = {retargeted.MAIN, "METADATA", "WHEEL", "RECORD", "RETARGETED.txt"}
@@ -147,13 +143,25 @@ def fit_cnn(into, machine, *variables):
 def test_the_readmes_commands_train_on_a_virtual_3_0_card(user, tmp_path):
     into, machine = tmp_path / "tensorflow", VirtualMachine(tmp_path / "machine", Card("3.0"))
     done = readme_commands(user, tmp_path, machine, expect=0)
-    assert re.search(r"^The route\n +cc30-retarget\b", done.stderr, re.M)
+    assert re.search(r"^The route\n +cc30-retarget-tf2\.10 ", done.stderr, re.M)
+    assert re.search(r"^passed +import +TensorFlow 2\.10\.1\.", done.stdout, re.M)
+    assert "jit-compiled from PTX" not in done.stderr
     on_card = re.findall(r"^(\w+) +(?:virtual card|card \w+)", done.stdout, re.M)
-    assert on_card == ["simulated"] * (2 + len(FAMILIES))
+    assert on_card == ["simulated"] * (2 + len(FAMILIES) + len(BRIDGE_FAMILIES))
     assert "real card  " not in done.stdout
     assert f"\nReady. To use it:  . {into}/activate\n" in done.stdout
     assert re.search(r"^Card: .*GPU:0", done.stdout, re.M)
     assert_it_learned(done.stdout)
+
+    pip = ["pip", "install", "keras-tuner"]
+    activated(into, *pip, prefix=("env", "CUDA_VISIBLE_DEVICES="))
+    assert directly(into, "-c", "import keras_tuner; print('here')").stdout == "here\n"
+    (course,), (course_on_cpu,) = (
+        outcomes_of(into, machine, ["course_cnn"], *variables)
+        for variables in ([], ["CUDA_VISIBLE_DEVICES="])
+    )
+    assert (course["device"], course_on_cpu["device"]) == ("GPU:0", "CPU:0")
+    assert course["losses"] == pytest.approx(course_on_cpu["losses"], rel=1e-4)
 
     machine.used()
     on_card, _ = fit_cnn(into, machine)
@@ -195,11 +203,27 @@ def test_with_a_faulty_card_they_fall_back_and_end_on_the_cpu(user, tmp_path):
     machine = VirtualMachine(tmp_path / "machine", Card("3.0", defect="wrong"))
     done = readme_commands(user, tmp_path, machine, expect=1)
     tried = re.findall(r"^The route\n +(\S+)", done.stderr, re.M)
-    assert tried == ["cc30-retarget", "cc30-retarget-tf2.1", "cc30", "official-2.22-cpu"]
+    quick = ["cc30-retarget-tf2.10", "cc30-retarget", "cc30-retarget-tf2.1"]
+    assert tried == [*quick, "cc30", "official-2.22-cpu"]
     assert re.search(r"^cc30-retarget failed on the card: .*card reductions", done.stderr, re.M)
     assert "cc30 is passed over. Nothing was built" in done.stderr
     assert "Ready" not in done.stdout
     assert_it_trains(tmp_path / "tensorflow")
+    remove_tree(tmp_path / "tensorflow")
+
+
+@pytest.mark.long
+def test_a_card_that_fails_only_with_cuda_10_2_gets_2_2_and_keeps_it(user, tmp_path):
+    machine = VirtualMachine(tmp_path / "machine", Card("3.0", defect="no_fft"))
+    done = readme_commands(user, tmp_path, machine, expect=0)
+    assert "cc30-retarget-tf2.10 failed on the card: card FFT." in done.stderr
+    assert re.search(r"^passed +import +TensorFlow 2\.2\.3\.", done.stdout, re.M)
+    assert re.search(r"^Card: .*GPU:0", done.stdout, re.M)
+
+    machine = VirtualMachine(tmp_path / "machine", Card("3.0"))
+    argv = ["env", "-u", "CUDA_VISIBLE_DEVICES", *INVOKE, "install", "--into=tensorflow"]
+    again = call(*argv, cwd=tmp_path, env={**machine.variables, "TF_REVIVE_HOME": user.home})
+    assert re.search(r"^passed +import +TensorFlow 2\.2\.3\.", again.stdout, re.M)
     remove_tree(tmp_path / "tensorflow")
 
 
@@ -242,7 +266,7 @@ def test_from_a_profile_to_a_model_that_trains(user, tmp_path):
     assert "ptx-compiler" in json.loads(user.invoke("plan", "--json", TARGET).stdout)["own_tools"]
     flags = [f"--profile={machine}", f"--into={into}"]
     done = user.invoke("install", *flags, cwd=tmp_path, timeout=3000)
-    assert_ready(done, into, "cc30-retarget", "3.0")
+    assert_ready(done, into, "cc30-retarget-tf2.10", "3.0")
     assert "Nothing has changed" in user.invoke("install", *flags, cwd=tmp_path).stderr
     assert_it_trains(into)
     remove_tree(into)
@@ -277,7 +301,9 @@ def test_the_record_accounts_for_every_module(user, wheel):
 @pytest.mark.long
 def test_after_a_kill_and_a_full_disk_the_same_wheel_comes_out(user, wheel, tmp_path, no_network):
     # Some of the work is undone, and one finished module is damaged.
-    small = sorted(user.modules, key=lambda file: file.stat().st_size)[:80]
+    own = {it["sha256"] for it in record_of(wheel)["retarget"]["converted"]}
+    ours = (file for file in user.modules if file.read_bytes()[:32].hex() in own)
+    small = sorted(ours, key=lambda file: file.stat().st_size)[:80]
     for file in small[1:]:
         file.unlink()
     small[0].write_bytes(small[0].read_bytes()[:-8] + b"damaged!")
@@ -316,10 +342,10 @@ def test_a_truncated_or_altered_wheel_is_refused(user, wheel, tmp_path):
     assert not list(tmp_path.glob("dist/**/*.whl"))
 
 
-def test_the_real_2_3_2_is_refused_for_a_reason_that_is_true(user):
+def test_the_real_2_3_2_is_refused_with_its_reason(user):
     other = official_wheel("2.3.2")
     refusal = user.invoke("build", TARGET, f"--set=tensorflow={other}", expect=2).stderr
-    assert "only PTX is for capability 7.0" in refusal
+    assert "Its PTX is for capability 7.0" in refusal
     audit = user.invoke("audit", "--json", TARGET, f"--wheel={other}", expect=1)
     assert list(json.loads(audit.stdout)["ptx"]) == ["70"]
 
@@ -334,26 +360,12 @@ def test_the_compiler_comes_out_of_a_stand_in_runfile(user, wheel, tmp_path):
     assert Path(taken).parent == user.home / "downloads"
 
 
-def test_an_instruction_that_is_not_rewritten_stops_the_build(cache):
-    def compiled(instruction):
-        ptx = (
-            ".version 6.4\n.target sm_35\n.address_size 64\n.visible .entry k(.param .u64 p) {\n"
-            f".reg .b64 %rd<3>;\nld.param.u64 %rd1, [p];\n{instruction} %rd2, [%rd1], %rd1;\nret;}}"
-        )
-        return read_cubin(compiler.compile(rewrite(ptx.encode(), "k")[0], "module 1", 3)[0])
-
-    create_cache(cache)
-    with compiler_for(ptx_compiler(), "any", cache) as compiler:
-        assert list(compiled("atom.global.max.u64").kernels) == ["k"]
-        with pytest.raises(ReviveError, match=r"(?s)module 1.*requires .target sm_32.*No wheel"):
-            compiled("atom.global.min.u64")
-
-
 def test_a_new_entry_is_byte_for_byte_what_nvcc_wrote_for_sm_30():
     with zipfile.ZipFile(official_wheel("1.4.0")) as archive:
         (name,) = (name for name in archive.namelist() if name.endswith("/_beam_search_ops.so"))
-        section = Elf(InMemory(archive.read(name))).section(".nv_fatbin")
-    ((container,), (module,)) = containers_in(section), modules_in(name, section, [])
+        file = Elf(InMemory(archive.read(name)))
+    section = file.section(".nv_fatbin")
+    ((container,), (module,)) = containers_in(section), modules_in(name, file, 35, [])
     (real,) = (placed for placed in container.entries if placed.entry == (CUBIN, 30))
     (real_ptx,) = (placed for placed in container.entries if placed.entry == (PTX, 30))
     stored = section.read(real_ptx.start, real_ptx.end - real_ptx.start)

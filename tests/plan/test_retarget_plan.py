@@ -7,6 +7,7 @@ from tests.support import binaries
 from tests.support.binaries import wheel
 from tests.support.command import INVOKE, call
 from tests.support.plans import MACHINE, errors, plan_for, sha256
+from tfrevive.catalog.entries import as_wheel, python_of
 from tfrevive.catalog.load import load_catalog
 from tfrevive.catalog.model import OwnArchive
 from tfrevive.core.errors import BadInput
@@ -47,6 +48,8 @@ def compiler(tmp_path):
     ("settings", "expected"),
     [
         ([], ["2.2.3", "3.8.20", "10.1.243", "7.6.5+cuda10.1"]),
+        (["tensorflow=2.10"], ["2.10.1", "3.10.22", "10.2.89", "8.1.0+cuda10.2"]),
+        (["tensorflow=2.6"], ["2.6.2", "3.9.15+tensorflow2.6", "10.2.89", "8.1.0+cuda10.2"]),
         (["python=3.6"], ["2.2.3", "3.6.15", "10.1.243", "7.6.5+cuda10.1"]),
         (["tensorflow=2.1"], ["2.1.4", "3.7.12", "10.1.243", "7.6.5+cuda10.1"]),
         (["tensorflow=1.13"], ["1.13.2", "3.7.12", "10.0.130", "7.6.5+cuda10.0"]),
@@ -57,23 +60,23 @@ def test_the_release_brings_its_python_and_its_cuda(settings, expected):
     plan = plan_for(NAME, *settings)
     assert (versions(plan), errors(plan)) == (expected, {})
     (pin,) = plan.target.tools["tensorflow"].pins
-    assert f"{expected[0]}-cp3{expected[1][2]}-" in pin.file
+    assert f"{expected[0]}-cp3{expected[1].split('.')[1]}-" in as_wheel(pin)
 
 
 def test_every_wheel_has_a_plan_and_a_tag_of_its_own():
     plans = [
-        plan_for(NAME, f"tensorflow={label}", f"python=3.{pin.file.split('-')[2][3:]}")
+        plan_for(NAME, f"tensorflow={label}", f"python={python_of(pin)}")
         for label, tool in load_catalog().tools["tensorflow-wheel"].items()
         for pin in tool.pins
     ]
-    assert len({plan.build_tag for plan in plans if not errors(plan)}) == 10
+    assert len({plan.build_tag for plan in plans if not errors(plan)}) == 16
 
 
 @pytest.mark.parametrize(
     ("setting", "words"),
     [
-        ("tensorflow=2.3.2", "only PTX is for capability 7.0"),
-        ("tensorflow=2.10", "needs CUDA 11"),
+        ("tensorflow=2.3.2", "overflow their stack"),
+        ("tensorflow=2.14", "2.11 on, Keras"),
         ("tensorflow=1.4.0", "has code for 3.0 already"),
         ("tensorflow=1.12", "Only the pinned.*\n.*1.13.2, 1.14.0, 1.15.5, 2.0.4, 2.1.4, 2.2.3"),
         ("tensorflow=/absent.whl", "not a file"),
@@ -120,7 +123,7 @@ def test_a_users_wheel_is_known_by_its_size_whatever_its_name(tmp_path):
     ("name", "words"),
     [
         (OFFICIAL, "is cut short: it has 1,000 bytes"),
-        (OFFICIAL.replace("2.2.3", "2.3.2"), "only PTX is for capability 7.0"),
+        (OFFICIAL.replace("2.2.3", "2.3.2"), "overflow their stack"),
         ("mine.whl", "Only the pinned"),
     ],
 )
@@ -188,12 +191,23 @@ def test_a_driver_gets_only_cubins_that_it_supports(tmp_path, monkeypatch, drive
         assert not errors(plan_for(NAME, f"ptx-compiler={own}", run_profile=run_profile))
 
 
-def test_a_cpu_without_avx_is_sent_to_the_source_build():
+def test_a_cpu_without_avx_is_sent_to_conda_forges_build():
     for where in ({"machine": NO_AVX}, {"run_profile": NO_AVX}):
-        assert errors(plan_for(NAME, **where))["needs-avx"].cure.endswith("--target=cc30")
+        assert errors(plan_for(NAME, **where))["needs-avx"].cure.endswith("tensorflow=2.6")
+        assert not errors(plan_for(NAME, "tensorflow=2.6", **where))
     findings = plan_for(NAME, run_profile=K600).findings
     assert [finding.id for finding in findings] == ["experimental", "left-out"]
     assert "AVX" in findings[0].cause
+
+
+def test_the_conda_package_takes_no_other_python():
+    with pytest.raises(BadInput, match=r"runs only in python 3\.9\.15"):
+        plan_for(NAME, "tensorflow=2.6", "python=3.9.23")
+
+
+def test_a_driver_too_old_for_the_bridge_is_refused_before_any_work():
+    plan = plan_for(NAME, "tensorflow=2.10", run_profile=replace(K600, driver="435.21"))
+    assert "needs CUDA 10.2, and so driver 440.33" in errors(plan)["driver-too-old"].cause
 
 
 @pytest.mark.parametrize(("release", "refused"), [("1.13", True), ("1.14", True), ("1.15", False)])

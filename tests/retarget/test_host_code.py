@@ -2,14 +2,22 @@
 
 import ctypes
 import struct
+import sys
 
 import pytest
 
 from tests.support.binaries import library
+from tests.support.command import call
 from tfrevive.core.elf import Elf, InMemory
 from tfrevive.core.errors import ReviveError
 from tfrevive.package.writing import Edit, edited
-from tfrevive.retarget.host_code import WRAPPER_SIZE, emptied, lowered_gate, version_query
+from tfrevive.retarget.host_code import (
+    WRAPPER_SIZE,
+    emptied,
+    lowered_gate,
+    own_folder_first,
+    version_query,
+)
 
 SOURCE = r"""
 static int given_version, given_status;
@@ -113,3 +121,26 @@ def test_the_gate_is_lowered_and_a_string_that_shares_its_end_is_not(tmp_path):
 def test_a_gate_that_is_in_any_doubt_is_not_changed(tmp_path, strings, read, words):
     with pytest.raises(ReviveError, match=words):
         lowered_gate("a.so", Elf(with_strings(tmp_path, strings, *read)))
+
+
+@pytest.mark.parametrize("answer", [True, False])
+def test_a_function_can_be_made_to_give_one_answer(tmp_path, answer):
+    new = loaded(source := built(tmp_path), emptied(Elf(source), "ask", answer), tmp_path)
+    assert new.ask(0, 77, None) == answer
+
+
+def test_the_bridge_beside_a_library_is_found_before_the_library_path(tmp_path):
+    for folder, number in (("wheel", 10), ("elsewhere", 11)):
+        (tmp_path / folder).mkdir()
+        library(tmp_path / folder / "libcudart.so.11.0", source=f"int cuda = {number};")
+    source = (
+        "#include <dlfcn.h>\nint cuda(void) {\n"
+        'return *(int *)dlsym(dlopen("libcudart.so.11.0", RTLD_NOW), "cuda"); }'
+    )
+    file = library(tmp_path / "wheel/a.so", "-Wl,-rpath,$ORIGIN,--enable-new-dtags", source=source)
+    argv = [sys.executable, "-c", f"import ctypes; print(ctypes.CDLL('{file}').cuda())"]
+    env = {"LD_LIBRARY_PATH": tmp_path / "elsewhere"}
+    assert call(*argv, cwd=tmp_path, env=env).stdout == "11\n"
+    original = InMemory(file.read_bytes())
+    file.write_bytes(b"".join(edited(original, own_folder_first(Elf(original)))))
+    assert call(*argv, cwd=tmp_path, env=env).stdout == "10\n"

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from tfrevive.retarget.cubin import Cubin, Kernel, differences
+from tfrevive.retarget.cubin import Cubin, Kernel, deeper_stacks, differences
 
 KERNEL = Kernel(
     registers=63,
@@ -29,8 +29,6 @@ def test_a_kernel_that_asks_for_less_is_accepted():
         ({"registers": None}, "registers"),
         ({"shared_bytes": 1025}, "shared memory"),
         ({"stack_bytes": 600_000}, "local memory"),
-        ({"frames": {"k": 136, "$k$sum": 144}}, "larger stack frames"),
-        ({"frames": {"k": 136, "$k$other": 8}}, "larger stack frames"),
         ({"launch_bounds": ()}, "launch bounds"),
         ({"parameters": frozenset()}, "parameters"),
     ],
@@ -38,6 +36,15 @@ def test_a_kernel_that_asks_for_less_is_accepted():
 def test_a_kernel_that_a_caller_could_not_launch_as_before(change, words):
     (fault,) = differences(replace(NEW, kernels={"k": replace(KERNEL, **change)}), ORIGINAL)
     assert words in fault
+
+
+@pytest.mark.parametrize(
+    ("growth", "stacks"), [(0.5, {}), (1, {}), (1.1, {"k": 2048}), (7, {"k": 7168})]
+)
+def test_a_kernel_with_larger_frames_gets_the_stack_to_recurse_as_deep(growth, stacks):
+    frames = {**KERNEL.frames, "$k$sum": int(growth * KERNEL.frames["$k$sum"])}
+    new = replace(NEW, kernels={"k": replace(KERNEL, frames=frames)})
+    assert deeper_stacks(new, ORIGINAL) == stacks
 
 
 @pytest.mark.parametrize(

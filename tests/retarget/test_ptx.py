@@ -1,4 +1,4 @@
-"""The rewrite. No card runs it here, so the loop is run by a small model of PTX."""
+"""The rewrite as text, and its loop in a small model of PTX. The virtual card runs each rule."""
 
 import re
 
@@ -22,37 +22,48 @@ def test_a_cached_load_becomes_a_plain_one_and_nothing_else_changes():
     before = b"\t@%p1 ld.global.nc.v4.f32 {%f1,%f2,%f3,%f4}, [%rd6+16];\n"
     after, counts = rewrite(HEAD + before + others, "a module")
     assert after == HEAD.replace(b"35", b"30") + before.replace(b".nc", b"") + others
-    assert counts == {"ld.global.nc": 1, "atom.global.max.u64": 0}
+    assert counts == {"ld.global.nc": 1}
 
 
 @pytest.mark.parametrize(
     "line",
     [
         "@%p1 atom.global.max.u64 %rd1, [%rd2], %rd3;",
-        "atom.global.max.s64 %rd1, [%rd2], %rd3;",
-        "atom.global.min.u64 %rd1, [%rd2], %rd3;",
+        "@!%p1 add.f16 %h1, %h2, %h3;",
+        "// add.f16 %h1, %h2, %h3;",
+        "add.ftz.f16 %h1, %h2, %h3;",
+        "setp.lt.f16 %p1|%p2, %h2, %h3;",
+        "cvt.f32.f16 %f1, %h2;",
         "atom.global.max.u32 %r1, [%rd2], %r3;",
-        "shf.l.wrap.b32 %r1, %r2, %r3, %r4;",
+        "shf.l.clamp.b32 %r1, %r2, %r3, %r4;",
     ],
 )
 def test_what_is_not_understood_is_left_for_the_compiler_to_judge(line):
     assert body(line) == line
 
 
-@pytest.mark.parametrize("target", [b"", b".target sm_70", b".target sm_35, debug"])
+@pytest.mark.parametrize("target", [b"", b".target sm_30", b".target sm_35, debug"])
 def test_ptx_for_anything_else_is_refused(target):
     with pytest.raises(ReviveError, match="not plainly for sm_35"):
         rewrite(b".version 6.4\n" + target, "a module")
 
 
+def test_newer_ptx_is_given_the_oldest_compilers_language_and_keeps_its_line_numbers():
+    before = b".version 7.2\n.target sm_86\n{add.f16 %a,%b,%c;\n}\n{ neg.f16x2 %a, %b; }\nret;"
+    after, counts = rewrite(before, "a module")
+    lines = after.split(b"\n")
+    assert (lines[:2], lines[5:]) == ([b".version 6.4", b".target sm_30"], [b"ret;"])
+    assert counts == {"add.f16": 1, "neg.f16x2": 1}
+
+
 def test_two_loops_in_one_module_have_their_own_labels():
-    labels = re.findall(r"(?m)^\w+:", body("atom.global.max.u64 %a, [%b+8], %c;\n" * 2))
+    labels = re.findall(r"\w+:", body("atom.global.max.u64 %a, [%b+8], %c;\n" * 2))
     assert len(set(labels)) == 2
 
 
 def thread(code, registers, memory):
     """Yields after each instruction."""
-    lines = [line.rstrip(";") for line in code.splitlines() if line[0] not in "{}."]
+    lines = [line for line in re.findall(r"[^{};:]+:?", code) if line[0] != "."]
     at = 0
     while at < len(lines):
         name, *words = lines[at].replace(",", "").split()

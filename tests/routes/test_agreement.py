@@ -22,7 +22,10 @@ DRIVERS = ("410.104", "440.100", "470.256.02", "535.183.01")
 # By card and its capability: the first route for each driver with AVX, and the one without.
 TABLE = {
     ("GTX 580", "2.0"): ("official-2.22-cpu " * 4, "conda-forge-2.14-cpu"),
-    ("GTX 770", "3.0"): ("cc30-retarget " * 4, "cc30"),
+    ("GTX 770", "3.0"): (
+        "cc30-retarget-tf2.10 " * 4,
+        "cc30-retarget-tf2.6",
+    ),
     ("GTX 780", "3.5"): (
         "official-2.0 official-2.2 official-2.14 official-2.14",
         "conda-forge-2.6",

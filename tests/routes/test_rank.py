@@ -74,6 +74,17 @@ def test_a_driver_that_suits_no_route_is_named(machine):
     assert "450.80.02" in str(route.driver_faults)
 
 
+def test_a_driver_too_old_for_cuda_10_2_gets_2_2_and_the_advice_to_update(machine):
+    advice = advise(ranking(machine("GTX 770", driver="435.21")))
+    assert advice.first.tensorflow == "2.2.3"
+    (finding,) = (it for it in advice.findings if it.id == "newer-driver")
+    assert "could have TensorFlow 2.10.1" in finding.cause
+    assert re.fullmatch("Install branch 470 .* --route cc30-retarget-tf2.10", finding.cure)
+    advice = advise(ranking(machine("GTX 770", driver="440.33.01")))
+    assert advice.first.tensorflow == "2.10.1"
+    assert "newer-driver" not in {it.id for it in advice.findings}
+
+
 def test_a_build_whose_cudnn_has_dropped_the_card_is_passed_over(machine):
     described = machine("GTX 780", CORE_2)
     ranked = ranking(described)
@@ -93,7 +104,7 @@ def test_the_json_keeps_recommended_and_lists_the_routes(machine):
     described = machine("GTX 770")
     report = report_json(advise(ranking(described)))
     routes = {route["name"]: route for route in report["routes"]}
-    assert (report["recommended"], next(iter(routes))) == ("cc30", "cc30-retarget")
+    assert (report["recommended"], next(iter(routes))) == ("cc30", "cc30-retarget-tf2.10")
     assert (routes["cc30-retarget"]["hours"], routes["cc30"]["hours"][1]) == (None, 14)
     assert all(route["evidence"] and route["time"] for route in routes.values())
 
@@ -138,9 +149,15 @@ def test_the_route_must_also_run_where_it_is_installed():
             "GTX 770",
             WITH_AVX,
             "470.256.02",
+            "cc30-retarget-tf2.10 cc30-retarget cc30-retarget-tf2.1 cc30 official-2.22-cpu",
+        ),
+        (
+            "GTX 770",
+            WITH_AVX,
+            "418.87.00",
             "cc30-retarget cc30-retarget-tf2.1 cc30 official-2.22-cpu",
         ),
-        ("GTX 770", CORE_2, "470.256.02", "cc30 conda-forge-2.14-cpu"),
+        ("GTX 770", CORE_2, "470.256.02", "cc30-retarget-tf2.6 cc30 conda-forge-2.14-cpu"),
         (None, WITH_AVX, None, "official-2.22-cpu"),
     ],
 )
@@ -155,6 +172,8 @@ def test_what_follows_a_failure_on_the_card(machine, card, flags, driver, tried)
     [
         ("3.0", "haswell", "2.1", "cc30-retarget-tf2.1", []),
         ("3.0", "haswell", "1.14", "cc30-retarget", ["tensorflow=1.14"]),
+        ("3.0", "haswell", "2.8", "cc30-retarget", ["tensorflow=2.8"]),
+        ("3.0", "core2", "2.6", "cc30-retarget-tf2.6", []),
         ("3.0", "core2", "2.1", "cc30-tf2.1", []),
         ("3.7", "haswell", "1.15", "official-1.15", []),
         ("5.0", "haswell", "2.2", "cc35", ["tensorflow=2.2"]),

@@ -17,7 +17,7 @@ from tfrevive.runtime import start_up
 from tfrevive.runtime.additions import read_additions
 from tfrevive.runtime.constraints import clear_pip_conf, constraints_text
 from tfrevive.runtime.environment import pins_for
-from tfrevive.runtime.packages import lock_specs, locked_packages, package_of
+from tfrevive.runtime.packages import lock_of_ready, locked_packages, package_of
 from tfrevive.toolchain.sources import Sources
 
 
@@ -71,7 +71,7 @@ def test_every_package_of_a_ready_route_is_locked(tmp_path):
     for ready in (it for it in catalog.ready.values() if it.tensorflow.number >= Version("2.2")):
         distribution = ready_distribution(ready.name, "core2")
         locked = dict(map(package_of, pins := locked_packages(distribution, Sources())))
-        specs = lock_specs(catalog, ready)
+        specs = lock_of_ready(catalog, ready).specs
         assert bool(pins) == bool(specs), ready.name
         assert ("numpy" in locked) == bool(ready.wheel)
         for wanted in (Requirement(it) for it in specs if not it.endswith(".whl")):
@@ -80,16 +80,18 @@ def test_every_package_of_a_ready_route_is_locked(tmp_path):
             assert Version(glibc) <= Version(ready.glibc)
 
 
-def test_the_retargeted_wheel_has_the_lock_of_the_official_one(tmp_path):
-    catalog = load_catalog()
-    file = wheel(
-        tmp_path,
-        {},
-        name="tensorflow_gpu-2.2.3+retarget.sm30",
-        tag="cp38-cp38-manylinux2010_x86_64",
-    )
-    distribution = find_distribution(catalog, file, "cc30-retarget", [], tmp_path)
-    assert ("numpy", "1.18.5") in map(package_of, locked_packages(distribution, Sources()))
+@pytest.mark.parametrize(
+    ("name", "tag", "numpy"),
+    [
+        ("tensorflow_gpu-2.2.3", "cp38-cp38-manylinux2010_x86_64", "1.18.5"),
+        ("tensorflow-2.6.2", "cp39-cp39-linux_x86_64", "1.19.5"),
+        ("tensorflow-2.10.1", "cp310-cp310-manylinux_2_17_x86_64.manylinux2014_x86_64", "1.26.4"),
+    ],
+)
+def test_a_retargeted_wheel_has_the_lock_of_its_original(tmp_path, name, tag, numpy):
+    file = wheel(tmp_path, {}, name=f"{name}+retarget.sm30", tag=tag)
+    distribution = find_distribution(load_catalog(), file, None, [], tmp_path)
+    assert ("numpy", numpy) in map(package_of, locked_packages(distribution, Sources()))
 
 
 @pytest.mark.parametrize(("march", "set_"), [("x86-64", True), ("core2", True), ("nehalem", False)])

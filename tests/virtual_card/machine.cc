@@ -29,6 +29,7 @@ Machine* read_machine() {
   const std::map<std::string, Defect> defects = {{"none", Defect::none},
                                                  {"wrong", Defect::wrong},
                                                  {"crashes", Defect::crashes},
+                                                 {"no_fft", Defect::no_fft},
                                                  {"busy", Defect::busy}};
   auto* machine = new Machine;
   std::ifstream file(beside_library("machine.txt"));

@@ -9,6 +9,7 @@ enum class Defect {
   none,
   wrong,    // It skips the last block of a launch that has several.
   crashes,  // Its first kernel ends the process.
+  no_fft,   // cuFFT fails on it.
   busy,     // Another program has it to itself.
 };
 

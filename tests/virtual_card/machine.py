@@ -5,6 +5,7 @@ By hand: python -m tests.virtual_card.machine FOLDER CAPABILITY prints the varia
 
 import os
 import shlex
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,9 @@ from tests.virtual_card.building import driver_library
 
 # The id of a real card of each capability, for the stand-in nvidia-smi.
 PCI_IDS = {"3.0": "1180", "3.5": "1004", "3.7": "102D"}
-CUDA_OF_DRIVER = {"418.226.00": 10010, "470.256.02": 11040}
+CUDA_OF_DRIVER = {"418.226.00": 10010, "440.100": 10020, "470.256.02": 11040}
+# No registry has driver 440. The compiler of an older one stands in, under 440's name.
+COMPILER_OF_DRIVER = {"440.100": "418.226.00"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,8 @@ class VirtualMachine:
             old.unlink()
         (folder / "libcuda.so.1").symlink_to(driver_library())
         # As with a real driver, the PTX compiler lies beside it.
-        (folder / ptx_compiler(driver).name).symlink_to(ptx_compiler(driver))
+        compiler = ptx_compiler(COMPILER_OF_DRIVER.get(driver, driver))
+        shutil.copy(compiler, folder / f"libnvidia-ptxjitcompiler.so.{driver}")
         lines = [f"{it.capability.replace('.', '')} 1024 {it.free_mb} {it.defect}" for it in cards]
         (folder / "machine.txt").write_text("\n".join([str(CUDA_OF_DRIVER[driver]), *lines]))
         rows = (

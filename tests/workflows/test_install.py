@@ -27,13 +27,11 @@ def here(monkeypatch, tmp_path):
     on_the_model_machine(monkeypatch)
 
 
-def test_a_30_card_without_avx_is_offered_the_source_build_with_its_cost(
-    tmp_path, cache, capsys, monkeypatch
-):
+def test_a_source_build_is_offered_with_its_cost(tmp_path, cache, capsys, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO())
     machine = profile(tmp_path, "Quadro K600", CORE_2)
     with pytest.raises(BadInput, match="Nothing was built") as refusal:
-        task.install(Options(into="env", profile=str(machine)))
+        task.install(Options(into="env", profile=str(machine), route="source"))
     said = capsys.readouterr().err
     assert "cc30 (source)" in said
     assert all(word in said.partition("The cost")[2] for word in ("hours", "Download", "Disk"))
@@ -46,7 +44,7 @@ def test_a_30_card_without_avx_is_offered_the_source_build_with_its_cost(
 def test_consent_starts_the_build_for_that_machine(monkeypatch, yes):
     monkeypatch.setattr("sys.stdin", io.StringIO("" if yes else "Y\n"))
     with pytest.raises(Started) as started:
-        task.install(Options(into="env", gpu="Quadro K600", cpu="core2", yes=yes))
+        task.install(Options(into="env", gpu="Quadro K600", cpu="core2", route="cc30", yes=yes))
     (target,) = started.value.args
     assert (target.name, target.capabilities, target.march) == ("cc30", ("3.0",), "core2")
 

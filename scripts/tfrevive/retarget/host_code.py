@@ -20,10 +20,21 @@ _ADDRESS_LOAD = re.compile(
 ASKS_VERSION = "cudaFuncGetAttributes"
 # CUB asks that function about this kernel of its own.
 CUB_KERNEL = "EmptyKernel"
-# How it can start. Each is at least as long as a jump, and the same wherever it lies.
-_BEGINNINGS = (
-    bytes.fromhex("48896c24d8"),  # In the run-time itself: mov [rsp-0x28], rbp
-    bytes.fromhex("554889e54157"),  # In TensorFlow's stub: push rbp; mov rbp, rsp; push r15
+# mov [rsp-0x28], rbp: as long as a jump, and the same wherever it lies.
+_FIRST_INSTRUCTION = bytes.fromhex("48896c24d8")
+_WRAPPER = b"".join(
+    [
+        bytes.fromhex("57"),  # push rdi, the address of the answer. This aligns the stack too.
+        bytes.fromhex("e813000000"),  # call original
+        bytes.fromhex("5f"),  # pop rdi
+        bytes.fromhex("85c0"),  # test eax, eax
+        bytes.fromhex("750d"),  # jnz done, with the run-time's error
+        bytes.fromhex("837f20") + bytes([OLD]),  # cmp dword [rdi+32], 35: the field ptxVersion
+        bytes.fromhex("7d07"),  # jge done
+        bytes.fromhex("c74720") + struct.pack("<I", OLD),  # mov dword [rdi+32], 35
+        bytes.fromhex("c3"),  # done: ret
+        _FIRST_INSTRUCTION,  # original: then a jump to its second instruction
+    ]
 )
 WRAPPER_SIZE = 40
 # mov qword [rdi], 0; mov rax, rdi; ret. The caller gives the Status's address, and OK is null.
@@ -66,55 +77,35 @@ def _address_loads(file: Elf) -> Iterator[tuple[int, int]]:
         yield end, end + int.from_bytes(load[1], "little", signed=True)
 
 
-def _wrapper(ptx: int, beginning: bytes) -> bytes:
-    instructions = [
-        bytes.fromhex("57"),  # push rdi, the address of the answer. This aligns the stack too.
-        bytes.fromhex("e813000000"),  # call original
-        bytes.fromhex("5f"),  # pop rdi
-        bytes.fromhex("85c0"),  # test eax, eax
-        bytes.fromhex("750d"),  # jnz done, with the run-time's error
-        bytes.fromhex("837f20") + bytes([OLD]),  # cmp dword [rdi+32], 35: the field ptxVersion
-        bytes.fromhex("7d07"),  # jge done
-        bytes.fromhex("c74720") + struct.pack("<I", ptx),  # mov dword [rdi+32], ptx
-        bytes.fromhex("c3"),  # done: ret
-        beginning,  # original: then a jump to the rest of it
-    ]
-    return b"".join(instructions)
-
-
 @dataclass(frozen=True)
 class VersionQuery:
     """The run-time's function that tells the host which PTX a kernel was compiled from.
 
-    CUB chooses its launch sizes by the answer, while its kernels have those of their first PTX
-    compiled in. So the function gets a wrapper that gives `ptx` for any answer below 3.5.
+    CUB chooses its launch sizes by the answer, while its kernels have those of 3.5 compiled in. So
+    the function gets a wrapper that raises any lower answer to 3.5.
     """
 
     offset: int
     segment: range
-    ptx: int
-    beginning: bytes
 
     def wrapped(self, place: int) -> tuple[bytes, Edit]:
         """The wrapper, which must be put at the offset `place`, and the jump to it."""
         if place not in self.segment or place + WRAPPER_SIZE - 1 not in self.segment:
             raise cannot(f"The GPU code is not loaded together with {ASKS_VERSION}.")
-        wrapper = _wrapper(self.ptx, self.beginning)
-        back = _jump(place + len(wrapper), self.offset + len(self.beginning))
-        there = Edit(self.offset, len(self.beginning), _jump(self.offset, place))
-        return (wrapper + back).ljust(WRAPPER_SIZE, b"\0"), there
+        back = _jump(place + len(_WRAPPER), self.offset + len(_FIRST_INSTRUCTION))
+        there = Edit(self.offset, len(_FIRST_INSTRUCTION), _jump(self.offset, place))
+        return (_WRAPPER + back).ljust(WRAPPER_SIZE, b"\0"), there
 
 
-def version_query(library: str, file: Elf, uses_cub: bool, ptx: int) -> VersionQuery | None:
+def version_query(library: str, file: Elf, uses_cub: bool) -> VersionQuery | None:
     """None for a library that has no such function and needs none."""
     found = _functions(file, ASKS_VERSION)
     if not found and not uses_cub:
         return None
     if len(found) == 1:
         code, segment = found[0]
-        for beginning in _BEGINNINGS:
-            if code.source.read(code.offset, len(beginning)) == beginning:
-                return VersionQuery(code.offset, segment, ptx, beginning)
+        if code.source.read(code.offset, len(_FIRST_INSTRUCTION)) == _FIRST_INSTRUCTION:
+            return VersionQuery(code.offset, segment)
     raise cannot(f"{library} does not hold {ASKS_VERSION} in the form that can be wrapped.")
 
 

@@ -89,8 +89,7 @@ def libraries_in(
             )
         else:
             uses_cub = any(CUB_KERNEL.encode() in module.original.content() for module in modules)
-            query = version_query(name, file, uses_cub, official.ptx) if modules else None
-            yield replace(library, query=query)
+            yield replace(library, query=version_query(name, file, uses_cub) if modules else None)
 
 
 def _answers(official: Tool) -> dict[str, bool | None]:

@@ -98,8 +98,8 @@ def rare_types():
 
 
 def long_half_sum():
-    """Its kernel recurses. Only the raw op keeps float16."""
-    logits, labels = tf.zeros([2, 20000], "float16"), tf.constant([0, 1])
+    """Its kernel recurses. Only the raw op keeps float16, and only odd rows take that kernel."""
+    logits, labels = tf.zeros([3, 20000], "float16"), tf.constant([0, 1, 2])
     loss, _ = tf.raw_ops.SparseSoftmaxCrossEntropyWithLogits(features=logits, labels=labels)
     return loss.numpy().tolist()
 

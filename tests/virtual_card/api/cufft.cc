@@ -48,6 +48,7 @@ size_t mirrored(size_t place, const Plan& plan) {
 template <class In, class Out>
 int execute(cufftHandle handle, In* input, Out* output, int sign) {
   auto turn = take_turn();
+  if (current_card().defect == Defect::no_fft) return 6;  // Its execution failed.
   note_use("cuFFT");
   const Plan& plan = plans.at(handle);
   size_t width = plan.width(), rows = plan.count() / width;

@@ -239,6 +239,7 @@ CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream
 CUresult cuStreamCreate(CUstream* stream, unsigned) { return give(stream, new char); }
 CUresult cuStreamDestroy(CUstream) { return OK; }
 CUresult cuStreamQuery(CUstream) { return OK; }
+CUresult cuStreamGetCtx(CUstream, CUcontext* context) { return give(context, &current_card()); }
 CUresult cuStreamSynchronize(CUstream) { return OK; }
 CUresult cuStreamWaitEvent(CUstream, CUevent, unsigned) { return OK; }
 CUresult cuEventCreate(CUevent* event, unsigned) { return give(event, new char); }
