@@ -1,4 +1,4 @@
-"""TensorFlow's own kernel tests, with the retargeted 2.2.3 on a virtual 3.0 card.
+"""TensorFlow's own kernel tests, with retargeted releases on a virtual 3.0 card.
 
 A test counts only if it passes on the CPU with the same wheel, since the tests are of a later
 release. Each of those that fails on the card must be traced in card_only_failures.toml.
@@ -11,6 +11,7 @@ import pytest
 import tomli
 
 from tests.kernels.upstream import kernel_tests, run_file
+from tfrevive.core.files import remove_tree
 from tfrevive.machine.resources import usable_cores
 
 # These test TensorFlow's own GPU code, and enough of each passes on the CPU with 2.2.
@@ -30,7 +31,12 @@ FOLDERS = {
 }
 FILES = [f"{folder}/{name}" for folder, names in FOLDERS.items() for name in names.split()]
 TRACED = tomli.loads(Path(__file__).with_name("card_only_failures.toml").read_text())["failure"]
-SIGNS = {(it["file"], test): it["sign"] for it in TRACED for test in it["tests"]}
+SIGNS = {
+    (release, it["file"], test): it["sign"]
+    for it in TRACED
+    for release in it["releases"]
+    for test in it["tests"]
+}
 
 
 def run(installed, file, wanted=None, **variables):
@@ -38,10 +44,15 @@ def run(installed, file, wanted=None, **variables):
     return run_file(installed.into, f"{file}_test.py", variables, wanted)
 
 
+@pytest.fixture(scope="module", params=["2.10.1", "2.6.2", "2.2.3"])
+def release(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def outcomes(installer):
+def outcomes(installer, release):
     """For each file, those of the tests that count. Each is worked out ahead, on a free core."""
-    installed = installer.install()
+    installed = installer.install("--route=cc30-retarget", f"--set=tensorflow={release}")
     installed.machine.used()
 
     def on_card(file):
@@ -55,9 +66,10 @@ def outcomes(installer):
     statuses = [it.status for future in futures.values() for it in future.result().values()]
     counts = {status: statuses.count(status) for status in sorted(set(statuses))}
     kernels = sum(line.startswith("kernel ") for line in installed.machine.used())
-    print(f"\n{len(FILES)} files, on {kernels} kernels: {counts}")
+    print(f"\n{release}: {len(FILES)} files, on {kernels} kernels: {counts}")
     # Left to themselves, the tests of an old release would keep to the CPU.
     assert kernels > 500
+    remove_tree(installed.into)
 
 
 @pytest.fixture(scope="module")
@@ -66,14 +78,15 @@ def official(installer):
 
 
 @pytest.mark.parametrize("file", FILES)
-def test_what_passes_on_the_cpu_passes_on_the_card(outcomes, official, file):
+def test_what_passes_on_the_cpu_passes_on_the_card(request, outcomes, release, file):
     ours = outcomes[file].result()
     assert sum(it.status == "passed" for it in ours.values()) >= 3
     failed = {test: it for test, it in ours.items() if it.status in ("failed", "crashed")}
-    assert {test: it for test, it in failed.items() if (file, test) not in SIGNS} == {}
-
-    # All of them, since what one test leaves in memory can matter to the next.
-    theirs = run(official, file, list(ours)) if failed else {}
+    assert {test: it for test, it in failed.items() if (release, file, test) not in SIGNS} == {}
+    alike = [ours]
+    # Only its official wheel has PTX that the virtual card can run.
+    if failed and release == "2.2.3":
+        # All of them, since what one test leaves in memory can matter to the next.
+        alike.append(run(request.getfixturevalue("official"), file, list(ours)))
     for test in failed:
-        assert SIGNS[file, test] in ours[test].detail
-        assert SIGNS[file, test] in theirs[test].detail
+        assert all(SIGNS[release, file, test] in some[test].detail for some in alike), test

@@ -268,7 +268,7 @@ class Tool:
     returns: Mapping[str, bool] = field(default_factory=dict)
     """Those that it makes give one answer."""
     ptx: int = 35
-    """For a TensorFlow that is retargeted: the architecture of its PTX. Past 35 it needs a bridge."""
+    """For a TensorFlow that is retargeted: its PTX's architecture. Past 35 it needs a bridge."""
     bridge: Bridge | None = None
     avx: bool = True
     """Whether its host code needs AVX."""

@@ -26,7 +26,7 @@ _WANTED = re.compile(
 
 @contextmanager
 def wheel_for_pip(tensorflow: Tool, file: Path, cache: Cache) -> Iterator[Path]:
-    """`file` is that TensorFlow as it was published. If it is a wheel already, that is the result."""
+    """`file` is that TensorFlow as it was published. A wheel is given back as it is."""
     assert tensorflow.content
     if (name := as_wheel(tensorflow.content)) == tensorflow.content.file:
         yield file

@@ -175,11 +175,11 @@ def notice(plan: RetargetPlan, changed: Sequence[str]) -> str:
         f"This is not an official TensorFlow wheel. tf-revive made it from {wheel.file} (sha256"
         f" {wheel.sha256}) with NVIDIA's {compiler.file} (sha256 {compiler.sha256}).",
         "Its GPU code is recompiled for compute capability 3.0, its minimum capability is lowered"
-        f" to 3.0, and {ASKS_VERSION} reports {official.ptx / 10} for it."
+        f" to 3.0, and {ASKS_VERSION} reports PTX version {official.ptx} for it."
         f" It is experimental{', and needs a CPU with AVX' if official.avx else ''}.",
         *(bridged if official.bridge else ()),
         *(f"{omission.name} is left out. {omission.because}" for omission in official.left_out),
-        "It holds Google's and NVIDIA's code, under their licences. These files are new or changed:",
+        "It holds Google's and NVIDIA's code, under their licences. These are new or changed:",
     ]
     wrapped = (textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs)
     return "\n\n".join([*wrapped, "".join(f"  {name}\n" for name in changed)])

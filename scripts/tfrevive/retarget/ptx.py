@@ -29,7 +29,8 @@ _NAME_IN_LINE = re.compile(r"(?<![\w.%@])[a-z]\w*(?:\.[\w:]+)+")
 
 def rewrite(original: bytes, module: str) -> tuple[bytes, Counter[str]]:
     """Also gives how often each instruction was replaced."""
-    ptx, pieces, done = _for_new_card(original.decode(), module), [], 0
+    ptx, done = _for_new_card(original.decode(), module), 0
+    pieces: list[str] = []
     replaced = Counter({_CACHED_LOAD[:-1]: ptx.count(_CACHED_LOAD)})
     for start in sorted({*_suspects(ptx)}):
         statement = _STATEMENT.match(ptx, start)

@@ -138,9 +138,10 @@ def rank(request: Request, context: Context) -> Ranking:
 
 
 def _preference(route: Route) -> tuple[float, ...]:
-    """An entry's own release is the one that has been tried. The catalogue's order settles the rest.
+    """An entry's own release is the one that has been tried.
 
-    Another release is best given to the entry with the plainest name, which names none itself.
+    Another is best given to the entry with the plainest name, which names no release itself. The
+    catalogue's order settles the rest.
     """
     changed = bool(route.settings)
     return route.tier, changed, -route.made_for, len(route.name) * changed

@@ -52,7 +52,7 @@ def test_what_is_forwarded_is_the_same_and_what_differs_is_not_forwarded(new, ol
     assert {name: some for name, some in found.items() if some} == {
         "cudaGetDeviceProperties": ["cudaDeviceProp has other members"],
         "cudaPointerGetAttributes": ["cudaPointerAttributes has other members"],
-        **dict.fromkeys(products, ["cublasComputeType_t is cudaDataType there"]),
+        **{name: ["cublasComputeType_t is cudaDataType there"] for name in products},
         "cusparseCsrmvEx": ["CUSPARSE_ALG_MERGE_PATH is 1 there, not 0"],
         "cusparseCsrmvEx_bufferSize": ["CUSPARSE_ALG_MERGE_PATH is 1 there, not 0"],
     }
@@ -129,7 +129,7 @@ def loaded(old, tmp_path_factory):
 
 @pytest.fixture
 def crossing(loaded, new, old):
-    """Calls a function with some enumerations' names. Gives the names that arrive, or the status."""
+    """Calls a function with some named values. Gives the names that arrive, or the status."""
 
     def cross(name, given):
         bridge, below = loaded[next(span.name for span in SPANS if span.has(name))]

@@ -1,7 +1,7 @@
 /* Calls the real libraries of CUDA 10.2 through the bridge, as a program for CUDA 11.2 would, on
- * this machine's first card. It prints a line for each check. Usage: bridge_on_card FATBIN
+ * this machine's first card. It prints a line for each check. Usage: bridge_on_card PART
  *
- * FATBIN has PTX for 3.0 of two kernels, `plain` and `deep`, which each store 7. */
+ * The file `kernels` has PTX for 3.0 of two kernels, `plain` and `deep`, which each store 7. */
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -62,10 +62,10 @@ static size_t stack_after(const void *kernel) {
 
 static char plain, deep;
 
-static void register_kernels(const char *file) {
+static void register_kernels(void) {
   static long long container[1000];
   static struct { int magic, version; void *data, *unused; } wrapper = {0x466243B1, 1, container};
-  CHECK(fread(container, 1, sizeof container, fopen(file, "rb")));
+  CHECK(fread(container, 1, sizeof container, fopen("kernels", "rb")));
   void **module = RUNTIME(__cudaRegisterFatBinary)(&wrapper);
   RUNTIME(__cudaRegisterFunction)(module, &plain, "plain", "plain", -1, 0, 0, 0, 0, 0);
   RUNTIME(__cudaRegisterFunction)(module, &deep, "deep", "deep", -1, 0, 0, 0, 0, 0);
@@ -73,6 +73,7 @@ static void register_kernels(const char *file) {
 }
 
 static void kernels(void) {
+  register_kernels();
   struct cudaFuncAttributes kernel;
   CHECK(!BELOW(cudaFuncGetAttributes)(&kernel, &plain) && kernel.ptxVersion == 30);
   CHECK(!RUNTIME(cudaFuncGetAttributes)(&kernel, &plain) && kernel.ptxVersion == PTX_VERSION);
@@ -125,9 +126,8 @@ static void sparse_product(void) {
 
 int main(int count, char **words) {
   setbuf(stdout, 0);
-  register_kernels(words[1]);
-  properties();
-  kernels();
-  products();
-  sparse_product();
+  if (!strcmp(words[1], "properties")) properties();
+  if (!strcmp(words[1], "kernels")) kernels();
+  if (!strcmp(words[1], "products")) products();
+  if (!strcmp(words[1], "sparse")) sparse_product();
 }

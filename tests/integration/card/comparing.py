@@ -16,6 +16,11 @@ def rewritten(ptx):
     return rewrite(ptx, "a module")[0]
 
 
+def unfused(ptx):
+    """PTX leaves it to the compiler whether to fuse a product with a sum. No rule does."""
+    return re.sub(rb"\b(add|sub|mul)\.f16", rb"\1.rn.f16", ptx)
+
+
 def with_wrong_loads(ptx):
     """Each cached load gives zero, which as an index is never out of bounds."""
     zeros = rb"\g<0>\n.global .align 16 .b8 only_zeros[16];"
@@ -71,7 +76,7 @@ def compare_kernels(file):
             return run(modules[change], name, launch)
 
         for name, rules, launch in launchable(ptx):
-            original, faults = after(bytes, name, launch), []
+            original, faults = after(unfused, name, launch), []
             if original == [it for it in launch.arguments if isinstance(it, Memory)]:
                 faults.append("it wrote nothing")
             if after(rewritten, name, launch) != original:

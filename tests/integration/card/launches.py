@@ -153,8 +153,8 @@ def band_part(k):
 
 @recipe(rf"(?:Upper|Lower)BoundKernelI{_TYPE}")
 def search_sorted(k):
-    ascending = Memory(bytes(sorted(k.data(ROWS))))
-    return Launch([ascending, *map(ints, (1, 2 * ROWS, SIZE)), k.data(SIZE), k.data(SIZE)])
+    """A search gives the same answer twice even if its list is not sorted."""
+    return Launch([k.data(2 * ROWS), *map(ints, (1, 2 * ROWS, SIZE)), k.data(SIZE), k.data(SIZE)])
 
 
 @recipe(rf"TopKKernelI{_TYPE}")

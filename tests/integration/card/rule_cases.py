@@ -161,7 +161,7 @@ def _half_cases(kind):
 
 
 def _atomic(space, operation, dtype, answer):
-    """%b goes into the word that holds %a. The old value must come back, or the result is spoilt."""
+    """%b goes into the word that holds %a. Unless the old value comes back, it stores junk."""
     name, place = f"atom{space}.{operation}", "mov.u64 %address, %at0;"
     if space == ".shared":
         place = "mov.u64 %address, tile;\nmad.wide.u32 %address, %thread, 8, %address;"
