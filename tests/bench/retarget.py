@@ -52,7 +52,8 @@ def measure(target, folder):
     # This fetches all that the timed runs need.
     run(*INVOKE, "fetch", f"--target={target}", "--to=mirror")
     remove_tree(folder / "mirror")
-    original = run(*INVOKE, "setup-toolchain", f"--target={target}").output.split()[-1]
+    inputs = run(*INVOKE, "setup-toolchain", f"--target={target}").output.split()
+    original = next(file for file in inputs if "/tensorflow" in file)
     remove_ours(modules)
     (folder / "dist" / target).mkdir(parents=True)
     whole = run(*INVOKE, "install", "--into=env", f"--route={target}")

@@ -86,7 +86,10 @@ def test_a_targets_evidence_is_not_claimed_for_another_release():
     assert "2.3.2" not in other.summary + other.evidence
     assert "2.2.3" in other.summary
     assert plan_for("cc30", "tensorflow=2.3").target.evidence == usual.evidence
-    assert "experimental" in plan_for("cc30-retarget", "tensorflow=1.15").target.summary
+    for release in ("1.15", "2.6", "2.10"):
+        summary = plan_for("cc30-retarget", f"tensorflow={release}").target.summary
+        assert "experimental" in summary
+        assert ("needs AVX" in summary) == (release != "2.6")
 
 
 def test_a_users_release_is_a_few_lines(tmp_path):

@@ -88,7 +88,8 @@ def _described(catalog: Catalog, name: str, tensorflow: Tool) -> tuple[str, str]
         return about["summary"], about["evidence"]
     summary = about["summary"].replace(usual.version, tensorflow.version)
     if summary == about["summary"] or usual.avx != tensorflow.avx:
-        summary = f"TensorFlow {tensorflow.version}, with the other settings of {name}"
+        caution = " (experimental)" * ("experimental" in summary)
+        summary = f"TensorFlow {tensorflow.version}, with the other settings of {name}{caution}"
     return summary, tensorflow.release.evidence or "This release is not tested with this target."
 
 

@@ -47,13 +47,10 @@ def pack_as_wheel(package: Path, requires: Sequence[str], wheel: Path) -> None:
             if (wanted := _WANTED.fullmatch(member.name)) and (file := archive.extractfile(member)):
                 name, content = wanted[3], iter(partial(file.read, CHUNK), b"")
                 if name.endswith("-info/METADATA"):
-                    record, content = (
-                        name.replace("METADATA", "RECORD"),
-                        _with(file.read(), requires),
-                    )
-                rows.append(
-                    ",".join([name, *add_with_row(writer, name, _like(member.mode), content)])
-                )
+                    record = name.replace("METADATA", "RECORD")
+                    content = _with(file.read(), requires)
+                row = add_with_row(writer, name, _like(member.mode), content)
+                rows.append(",".join([name, *row]))
         writer.add(record, _like(0o644), ["\n".join([*rows, f"{record},,\n"]).encode()])
         writer.close()
 

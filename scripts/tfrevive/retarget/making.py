@@ -39,8 +39,7 @@ def gather(plan: RetargetPlan, sources: Sources, reserve: int = 0) -> dict[str, 
     The caller holds the cache. `reserve` bytes must be free afterwards.
     """
     cache, tools = plan.layout.cache, plan.target.tools
-    # The smallest comes first, since it is the one that can be missing.
-    inputs = {key: tools[key] for key in reversed(plan.inputs)}
+    inputs = {key: tools[key] for key in plan.inputs}
     if not plan.force:
         needed = download_size(inputs.values(), cache.downloads) + reserve
         require_space(cache.root, needed, "Retargeting")
@@ -49,7 +48,9 @@ def gather(plan: RetargetPlan, sources: Sources, reserve: int = 0) -> dict[str, 
     show_licences(list(inputs.values()))
     with step("Fetching and verifying the PTX compiler and TensorFlow"):
         python = plan.layout.program("python")
-        return {key: obtain(tool, cache, sources, python) for key, tool in inputs.items()}
+        # The compiler is tried before the large wheel, since it is the one that can be missing.
+        files = {key: obtain(inputs[key], cache, sources, python) for key in reversed(inputs)}
+    return {key: files[key] for key in inputs}
 
 
 def make_with_record(plan: RetargetPlan, sources: Sources, folder: Path) -> Path:
