@@ -87,7 +87,9 @@ def test_two_cards_train_together_and_nccl_is_a_python_error(installed, tmp_path
     assert together == {"losses": pytest.approx(alone["losses"], rel=1e-4), "replicas": 2}
     assert "NCCL has no code for a 3.0 card" in nccl
     (workers,) = outcomes_of(installed.into, machine, ["workers_with_nccl"])
-    assert re.match("InternalError: .*NCCL", workers, re.DOTALL)
+    assert workers == pytest.approx(alone["losses"], rel=1e-4)
+    (collective,) = outcomes_of(installed.into, machine, ["collective_with_nccl"])
+    assert re.match("InternalError: .*NCCL", collective, re.DOTALL)
 
 
 def test_a_fast_machine_converts_for_one_without_avx(installer):

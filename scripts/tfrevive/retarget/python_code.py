@@ -22,6 +22,13 @@ _CHANGES = {
         'if kernels.get_registered_kernels_for_op("NcclAllReduce"):',
         "if False:  # Changed by tf-revive.",
     ),
+    # To the other strategies NCCL is only a hint, and their ring gives the same sums.
+    "python/distribute/collective_util.py": (
+        "    self.implementation = implementation\n",
+        "    if implementation == CommunicationImplementation.NCCL:  # Added by tf-revive.\n"
+        "      implementation = CommunicationImplementation.RING\n"
+        "    self.implementation = implementation\n",
+    ),
     # Every op of NCCL is made through this function.
     "python/ops/nccl_ops.py": (
         "\ndef _check_device(tensor, expected=None):\n",

@@ -73,6 +73,22 @@ def workers_with_nccl():
         return small_fit()["losses"]
 
 
+def collective_with_nccl():
+    """The op itself, for which no strategy chooses."""
+
+    @tf.function
+    def both():
+        sums = []
+        for card in ("GPU:0", "GPU:1"):
+            with tf.device(card):
+                keys = {"group_size": 2, "group_key": 9, "instance_key": 9, "ordering_token": []}
+                ops = {"merge_op": "Add", "final_op": "Id", "communication_hint": "nccl"}
+                sums.append(tf.raw_ops.CollectiveReduceV2(input=tf.ones([3]), **keys, **ops))
+        return sums
+
+    return [it.numpy().tolist() for it in both()]
+
+
 def xla():
     return tf.function(lambda x: x @ x + 1, jit_compile=True)(MATRIX).numpy().tolist()
 
@@ -117,4 +133,6 @@ def outcome_of(name):
         return f"{type(error).__name__}: {error}"
 
 
+# As Python exits, 2.6 prints a traceback for each strategy's pool of threads.
+sys.unraisablehook = lambda _: None
 print(json.dumps({name: outcome_of(name) for name in sys.argv[1:]}))
