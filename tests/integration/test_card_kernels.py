@@ -17,7 +17,7 @@ from tfrevive.core.folders import Cache
 from tfrevive.package.distribution import find_distribution
 from tfrevive.runtime.environment import Environment
 from tfrevive.runtime.filling import temporary_environment
-from tfrevive.smoke.card_kernels import FAMILIES, check_kernels
+from tfrevive.smoke.card_kernels import BRIDGE_FAMILIES, FAMILIES, check_kernels
 from tfrevive.smoke.probing import PROBES
 from tfrevive.smoke.report import Unfinished
 from tfrevive.smoke.simulation import build_stand_ins
@@ -62,7 +62,8 @@ class Wheel:
         checks = check_kernels(self.environment, variables, families)
         return {check.name.removeprefix("card "): check for check in checks}
 
-    def ask(self, variables, *question):
+    def ask(self, variables, *question, families=FAMILIES):
+        variables = {**variables, "FAMILIES": json.dumps(families)}
         command = [self.environment.python, "-B", TOOLS / "case_questions.py", *question]
         shown = call(*command, cwd=self.environment.folder, env=variables).stdout
         return json.loads(shown.rpartition("Answer:")[2])
@@ -136,6 +137,15 @@ def test_tensorflow_puts_each_case_on_the_card_or_it_is_not_run(wheel):
         assert "(no kernel for the card in this release): Bincount float32" in check.reason
     else:
         assert wheel.ask(wheel.stand_in(), "on_the_host") == ["Sum int32"]
+
+
+@pytest.mark.parametrize("wheel", ["2.3.2"], indirect=True)
+def test_each_family_of_the_bridge_is_put_on_the_card_and_catches_a_wrong_value(wheel):
+    assert wheel.ask(wheel.simulated(), "unplaced", families=BRIDGE_FAMILIES) == ["Abs int16"]
+    answer = wheel.ask(wheel.stand_in(), "caught", "one element", families=BRIDGE_FAMILIES)
+    for family in BRIDGE_FAMILIES:
+        wrong, ran = answer["one element"][family]
+        assert 0 < wrong == ran, family
 
 
 def test_a_card_that_computes_nothing_passes_nothing(wheel):

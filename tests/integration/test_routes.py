@@ -26,8 +26,8 @@ from tfrevive.core.files import remove_tree
 from tfrevive.smoke.probing import PROBES
 from tfrevive.smoke.real_card import LOSS_TOLERANCE
 
-# Those of the official 2.2.3.
-LOSSES = [1.12087, 0.95820, 0.92805, 0.89541, 0.85469]
+# Those of the retargeted 2.6.2, on the CPU.
+LOSSES = [1.10957, 0.95572, 0.92356, 0.88880, 0.84765]
 # XLA compiles for the card while a model trains. This is where it looks for its two tools.
 XLA_TOOLS = """
 import shutil, subprocess, tensorflow as tf

@@ -1,6 +1,7 @@
 """Questions about the cases, asked in a wheel's own Python. Each prints its answer as JSON."""
 
 import json
+import os
 import sys
 
 import cases_indexing
@@ -11,7 +12,8 @@ import placing
 from check_tensorflow import CPU, cards, v1
 from difference import difference
 
-KERNELS = [kernel for family in check_kernels.FAMILIES.values() for kernel in family()]
+FAMILIES = {name: check_kernels.FAMILIES[name] for name in json.loads(os.environ["FAMILIES"])}
+KERNELS = [kernel for family in FAMILIES.values() for kernel in family()]
 
 
 def unplaced():
@@ -60,11 +62,11 @@ def caught():
     """For each fault and family, the cases that were found wrong, and those that ran."""
     import sitecustomize
 
-    whole, answer = dict(check_kernels.FAMILIES), {}
+    answer = {}
     for fault in sys.argv[2:]:
         sitecustomize.faults["every op"] = fault
         every = 1 if fault == "dropped tail" else 25
-        for name, family in whole.items():
+        for name, family in FAMILIES.items():
             kernels = [kernel._replace(shapes=kernel.shapes[::every]) for kernel in family()]
             check_kernels.FAMILIES[name] = kernels.copy
             tally = check_kernels.try_family(name)

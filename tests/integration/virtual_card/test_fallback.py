@@ -114,7 +114,7 @@ def test_a_faulty_card_ends_on_the_cpu_and_no_build_starts_unasked(owner):
 
 def test_if_no_other_route_can_be_had_the_first_is_installed_without_the_card(owner):
     said = owner.has(Card(), cpu_route=False, one=BAD).install(expect=1)
-    assert owner.tried[:2] == ["one", "cc30-retarget"]
+    assert owner.tried[:2] == ["one", "cc30-retarget-tf2.10"]
     assert "No other route can be had, so one is installed for the CPU." in said
     assert (owner.version, owner.sees()) == ("1", [])
 
