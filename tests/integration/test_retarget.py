@@ -153,6 +153,10 @@ def test_the_readmes_commands_train_on_a_virtual_3_0_card(user, tmp_path):
     assert re.search(r"^Card: .*GPU:0", done.stdout, re.M)
     assert_it_learned(done.stdout)
 
+    argv = ["env", "-u", "CUDA_VISIBLE_DEVICES", *INVOKE, "install", f"--into={into}"]
+    again = call(*argv, cwd=tmp_path, env={**machine.variables, "TF_REVIVE_HOME": user.home})
+    assert "Nothing has changed" in again.stderr
+
     pip = ["pip", "install", "keras-tuner"]
     activated(into, *pip, prefix=("env", "CUDA_VISIBLE_DEVICES="))
     assert directly(into, "-c", "import keras_tuner; print('here')").stdout == "here\n"
@@ -183,18 +187,6 @@ def test_the_readmes_commands_train_on_a_virtual_3_0_card(user, tmp_path):
         return int(activated(into, "python", "-c", FREE_MB, prefix=prefix).stdout)
 
     assert free_mb("TF_FORCE_GPU_ALLOW_GROWTH=false") < 300 < 900 < free_mb()
-    env = {**machine.variables, "TF_REVIVE_HOME": user.home}
-    again = call(
-        "env",
-        "-u",
-        "CUDA_VISIBLE_DEVICES",
-        *INVOKE,
-        "install",
-        f"--into={into}",
-        cwd=tmp_path,
-        env=env,
-    )
-    assert "Nothing has changed" in again.stderr
     remove_tree(into)
 
 
