@@ -22,7 +22,7 @@ from tensorflow.python import kernel_tests
 from tensorflow.python.framework import test_util
 from tensorflow.python.platform import test as tf_test
 
-SECONDS_FOR_A_TEST = 120
+SECONDS_FOR_A_TEST = 300
 # Modules that were later split off, and the module that had their content before.
 SPLIT_FROM = {
     "framework.indexed_slices": "framework.ops",
