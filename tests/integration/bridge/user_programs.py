@@ -5,6 +5,7 @@ Usage: user_programs.py NAME... A Python error is a result too, and an abort is 
 
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy
 import tensorflow as tf
@@ -76,17 +77,15 @@ def workers_with_nccl():
 def collective_with_nccl():
     """The op itself, for which no strategy chooses."""
 
-    @tf.function
-    def both():
-        sums = []
-        for card in ("GPU:0", "GPU:1"):
-            with tf.device(card):
-                keys = {"group_size": 2, "group_key": 9, "instance_key": 9, "ordering_token": []}
-                ops = {"merge_op": "Add", "final_op": "Id", "communication_hint": "nccl"}
-                sums.append(tf.raw_ops.CollectiveReduceV2(input=tf.ones([3]), **keys, **ops))
-        return sums
+    def part(card):
+        with tf.device(card):
+            keys = {"group_size": 2, "group_key": 9, "instance_key": 9, "ordering_token": []}
+            ops = {"merge_op": "Add", "final_op": "Id", "communication_hint": "nccl"}
+            return tf.raw_ops.CollectiveReduceV2(input=tf.ones([3]), **keys, **ops).numpy().tolist()
 
-    return [it.numpy().tolist() for it in both()]
+    # Each waits for the other.
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(part, ["GPU:0", "GPU:1"]))
 
 
 def xla():
